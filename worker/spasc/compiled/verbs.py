@@ -1,0 +1,61 @@
+"""What kernels, and Python, can do to a struct, besides reading and writing its fields."""
+
+from typing import Any, TypeVar
+
+from numba import types
+from numba.extending import overload
+
+from spasc.compiled import trees
+from spasc.compiled.jit import OPTIONS, inlined
+from spasc.compiled.pointers import Kind
+from spasc.compiled.structs import Struct
+
+S = TypeVar("S", bound=Struct)
+
+
+def resize(struct: Struct, field: str, rows: int, columns: int = 1) -> None:
+    """Give an array or a list a new size. What fits is kept, and the rest is zero.
+
+    It costs next to nothing if the size is the same. Otherwise the memory moves, so arrays and
+    list items taken from this field before must be taken again. `field` is a literal.
+    """
+    slot = struct._numba_type_.fields[field]
+    address = struct.address + slot.offset
+    if slot.kind is Kind.LIST:
+        trees.resize_list(slot.item.layout.ctypes.data, address, struct.root, rows)
+    else:
+        trees.resize_slot(address, struct.root, slot.item_bytes, rows, columns)
+
+
+@overload(resize, prefer_literal=True, jit_options={**OPTIONS, "forceinline": True})
+def _compile_resize(struct, field, rows, columns=1):  # type: ignore[no-untyped-def]
+    if not isinstance(field, types.StringLiteral):
+        return None
+    slot: Any = struct.fields[field.literal_value]
+    offset, item_bytes = slot.offset, slot.item_bytes
+    if slot.kind is Kind.LIST:
+        layout = slot.item.layout
+        return lambda struct, field, rows, columns=1: trees.resize_list(
+            layout.ctypes.data, struct.address + offset, struct.root, rows
+        )
+    return lambda struct, field, rows, columns=1: trees.reshape(
+        struct.address + offset, struct.root, item_bytes, rows, columns
+    )
+
+
+@inlined
+def clear(struct: Struct) -> None:
+    """Make a struct as new: zero, with nothing held."""
+    trees.clear(struct.layout, struct.address, struct.root)
+
+
+@inlined
+def assign(target: S, source: S) -> None:
+    """Make `target` a deep copy of `source`, which is of the same class."""
+    trees.assign(target.layout, target.address, target.root, source.address)
+
+
+@inlined
+def swap(first: S, second: S) -> None:
+    """Exchange two structs of one class in one tree, without copying what they hold."""
+    trees.swap(first.layout, first.address, second.address)
