@@ -1,0 +1,1 @@
+"""How fast the worker is beside its peers. Run `python -m benchmarks.speed --help`."""
