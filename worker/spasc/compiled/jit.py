@@ -12,18 +12,12 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
-from numba.extending import register_jitable
+
+from spasc.compiled.linking import OPTIONS, make_callable
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 log = logging.getLogger(__name__)
-
-# Sums may be reordered, so that they vectorise. NaN keeps its meaning: a missing value.
-OPTIONS: dict[str, Any] = {
-    "error_model": "numpy",
-    "fastmath": {"reassoc", "contract", "arcp", "nsz"},
-    "no_cfunc_wrapper": True,
-}
 
 _SOURCE_ROOT = Path(__file__).parents[2]
 _IMPORT = re.compile(r"^from (spasc[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
@@ -31,12 +25,14 @@ _IMPORT = re.compile(r"^from (spasc[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
 def kernel(function: F) -> F:
     """Compile `function` into the kernels that call it. Python calls it uncompiled."""
-    return cast(F, register_jitable(**OPTIONS)(function))
+    make_callable(function, inline=False)
+    return function
 
 
 def inlined(function: F) -> F:
     """A `kernel` so small that a call would cost more than its body."""
-    return cast(F, register_jitable(forceinline=True, **OPTIONS)(function))
+    make_callable(function, inline=True)
+    return function
 
 
 def entry(function: F) -> F:

@@ -52,7 +52,9 @@ class Field(NamedTuple):
             return self.item if self.kind is Kind.STRUCT else ListType(self.item)
         number = numba.from_dtype(self.item)
         if self.kind is Kind.SCALAR:
-            return number
+            # Small integers are read as int64: Numba adds signed to unsigned as floats.
+            small = isinstance(number, types.Integer) and number.bitwidth < 64
+            return types.int64 if small else number
         return types.Array(number, 2 if self.kind is Kind.MATRIX else 1, "C")
 
 
@@ -150,7 +152,8 @@ def _get_field(context: Any, builder: Any, typ: StructType, struct: Any, name: s
     number = numba.from_dtype(field.item)
     place = _pointer(builder, address, field.offset, context.get_data_type(number))
     if field.kind is Kind.SCALAR:
-        return context.unpack_value(builder, number, place)
+        value = context.unpack_value(builder, number, place)
+        return context.cast(builder, value, number, field.numba_type)
     size = _INT64(field.item_bytes)
     shape, strides = [_INT64(field.length)], [size]
     if field.kind is not Kind.FIXED:
@@ -168,7 +171,7 @@ def _set_field(context: Any, builder: Any, signature: Any, arguments: Any, name:
     field = signature.args[0].fields[name]
     if field.kind is not Kind.SCALAR:
         raise numba.TypingError(f"{name} is not a number: use resize, assign or {name}[:] = ...")
-    number = field.numba_type
+    number = numba.from_dtype(field.item)
     address = builder.extract_value(arguments[0], 0)
     place = _pointer(builder, address, field.offset, context.get_data_type(number))
     value = context.cast(builder, arguments[1], signature.args[1], number)
@@ -207,9 +210,11 @@ def _list_item(context: Any, builder: Any, signature: Any, arguments: Any) -> An
 
 def pointer_to(struct: type[S]) -> Callable[[int], S]:
     """A function with which kernels see an address as the root of a `struct`."""
-    typ = cast(Any, struct)._numba_type_
+    return cast(Callable[[int], S], pointer_to_type(cast(Any, struct)._numba_type_))
 
+
+def pointer_to_type(typ: StructType) -> Any:
     def typed(context: Any, address: Any) -> Any:
         return typ(types.int64), lambda _, builder, __, values: _pair(builder, values[0], values[0])
 
-    return cast(Callable[[int], S], intrinsic(typed))
+    return intrinsic(typed)

@@ -13,6 +13,8 @@ from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
 from numpy.typing import NDArray
 
+from spasc.compiled.jit import inlined
+
 F = TypeVar("F", bound=Callable[..., Any])
 T = TypeVar("T", bound=np.generic)
 
@@ -141,3 +143,9 @@ def code_address(function: Any, *structs: type) -> int:
 def bytes_at(address: int, size: int) -> bytes:
     """A copy of memory, for Python."""
     return ctypes.string_at(address, size)
+
+
+@inlined
+def wide(number: Any) -> int:
+    """An item of an array as a signed 64-bit integer. In a kernel, `int` keeps its type."""
+    return np.int64(number)  # type: ignore[return-value]

@@ -11,11 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spasc.compiled.jit import inlined, routine
-from spasc.compiled.raw import calloc, free, move, realloc, view, zero
+from spasc.compiled.raw import calloc, free, move, prefetch, realloc, view, wide, zero
 
 SLOT_BYTES = 16
 NODE_BYTES = 32
 _COUNTER_BYTES = 8
+_PREFETCH_BYTES = 1024
 
 
 class Slot(ctypes.Structure):
@@ -46,7 +47,7 @@ def _data(slot: int) -> NDArray[np.int64]:
 @inlined
 def _shape(slot: int) -> tuple[int, int]:
     shape = view(slot + 8, 2, np.uint32)
-    return np.int64(shape[0]), np.int64(shape[1])  # type: ignore[return-value]
+    return wide(shape[0]), wide(shape[1])
 
 
 @inlined
@@ -227,3 +228,21 @@ def unpack_tree(layout: int, source: int, size: int) -> int:
         return 0
     _counter(root)[0] = size
     return root
+
+
+@inlined
+def prefetch_root(layout: int, root: int) -> None:
+    start = root - _COUNTER_BYTES
+    for address in range(start, root + min(_item_bytes(layout), _PREFETCH_BYTES) + 63, 64):
+        prefetch(address)
+
+
+@inlined
+def prefetch_arrays(layout: int, root: int) -> None:
+    """Prefetch the beginning of each array and list that the root holds itself."""
+    for child in _children(layout):
+        slot = root + _offset(child)
+        start = _data(slot)[0]
+        size = min(_items(slot) * _item_bytes(child), _PREFETCH_BYTES // 4)
+        for address in range(start, start + size, 64):
+            prefetch(address)

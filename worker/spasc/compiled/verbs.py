@@ -1,13 +1,15 @@
 """What kernels, and Python, can do to a struct, besides reading and writing its fields."""
 
+import functools
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 from numba import types
-from numba.extending import overload
 
 from spasc.compiled import trees
-from spasc.compiled.jit import OPTIONS, inlined
-from spasc.compiled.pointers import Kind
+from spasc.compiled.jit import inlined
+from spasc.compiled.linking import make_callable
+from spasc.compiled.pointers import Kind, pointer_to_type
 from spasc.compiled.structs import Struct
 
 S = TypeVar("S", bound=Struct)
@@ -27,20 +29,24 @@ def resize(struct: Struct, field: str, rows: int, columns: int = 1) -> None:
         trees.resize_slot(address, struct.root, slot.item_bytes, rows, columns)
 
 
-@overload(resize, prefer_literal=True, jit_options={**OPTIONS, "forceinline": True})
-def _compile_resize(struct, field, rows, columns=1):  # type: ignore[no-untyped-def]
+@functools.cache
+def _resizer(struct: Any, field: Any, rows: Any, columns: Any) -> Callable[..., None] | None:
+    """`resize` as a kernel, for one field."""
     if not isinstance(field, types.StringLiteral):
         return None
-    slot: Any = struct.fields[field.literal_value]
+    slot = struct.fields[field.literal_value]
     offset, item_bytes = slot.offset, slot.item_bytes
     if slot.kind is Kind.LIST:
-        layout = slot.item.layout
-        return lambda struct, field, rows, columns=1: trees.resize_list(
-            layout.ctypes.data, struct.address + offset, struct.root, rows
+        items = pointer_to_type(slot.item)
+        return lambda struct, field, rows, columns: trees.resize_list(
+            items(0).layout, struct.address + offset, struct.root, rows
         )
-    return lambda struct, field, rows, columns=1: trees.reshape(
+    return lambda struct, field, rows, columns: trees.reshape(
         struct.address + offset, struct.root, item_bytes, rows, columns
     )
+
+
+make_callable(resize, inline=True, choose=_resizer)
 
 
 @inlined

@@ -7,7 +7,8 @@ by one call may change the result of another.
 - `predict` sees each event once, in order, also while the stream has no class.
 - `learn` sees each label with its event's features, however late it comes.
 - `close_window` comes between two windows: before the first event of the next one, so that the
-  last event's label can still join, or sooner, once a window's worth of late labels has come.
+  last event's label can still join, or sooner, once two windows' worth of late labels have come.
+  So a window may hold no events, or no labels.
 """
 
 from collections.abc import Callable

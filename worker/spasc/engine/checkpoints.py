@@ -1,0 +1,166 @@
+"""Moves whole streams into and out of a shard's memory."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spasc.compiled import clear, entry, inlined, msgpack, trees
+from spasc.compiled.buffer import extend
+from spasc.compiled.hashing import hash_bytes
+from spasc.compiled.msgpack import Reader, Table, add_row, write_bytes, write_integer
+from spasc.compiled.raw import Bytes, address_of, view, zero
+from spasc.engine.core import Core
+from spasc.engine.residents import (
+    admit_stream,
+    find_stream,
+    free_stream,
+    remove_stream,
+    slot_of,
+    stream_in,
+)
+from spasc.engine.stream import Residence, footprint, is_blank, stream_at
+from spasc.errors import DamagedStateError
+from spasc.events import rows
+from spasc.events.rows import row_at
+
+# The digest of a shard is the sum, over its checkpoints, of `seen` modulo this. A checkpoint that
+# is missing, stale or back from the dead changes it.
+DIGEST_MODULUS = 2**31 - 1
+_EVICTION_STRIDE = 1_000_003  # odd, so it reaches every slot; long, so the table empties evenly
+_RESIDENCE_BYTES = Residence._numba_type_.size
+
+
+@entry
+def list_absent(core: Core, batch: NDArray[np.int64], out: Table) -> None:
+    """The index and stream id of each row whose stream is not in memory."""
+    for index in range(len(batch)):
+        row = row_at(batch[index])
+        if batch[index] and not find_stream(core.residents, row.stream_hash, rows.stream_id(row)):
+            write_integer(add_row(out), index)
+            write_bytes(out.cells, msgpack.BINARY, rows.stream_id(row))
+
+
+@entry
+def locate(core: Core, stream_id: Bytes) -> int:
+    return find_stream(core.residents, hash_bytes(stream_id, 0), stream_id)
+
+
+@entry
+def pack_stream(core: Core, root: int, out: Table) -> None:
+    """Its id, `seen`, pool size, the size of its last checkpoint, and its bytes, or nil."""
+    stream, cells = stream_at(root), add_row(out)
+    write_bytes(cells, msgpack.BINARY, stream.id)
+    for number in (stream.seen, stream.pool_size, stream.residence.checkpoint_bytes):
+        write_integer(cells, number)
+    if is_blank(stream):
+        msgpack.write_tag(cells, msgpack.NIL)
+        return
+    msgpack.write_length(cells, msgpack.BINARY, 8 + footprint(stream))
+    start = extend(cells, 8 + footprint(stream))
+    view(start, 1, np.int64)[0] = trees.size_of(root)
+    model_start = trees.pack(stream.layout, root, 1, start + 8)
+    zero(start + 8, _RESIDENCE_BYTES)
+    trees.pack(core.residents.model_layout, stream.residence.model, 1, model_start)
+
+
+@entry
+def oldest_change(core: Core) -> int:
+    residents = core.residents
+    changed = residents.first_change < residents.end_change
+    return residents.changes[residents.first_change].position if changed else 0
+
+
+@entry
+def take_checkpoints(core: Core, before: int, budget: int, out: Table) -> None:
+    """Pack the streams that changed before a position, oldest first, up to `budget` bytes."""
+    residents = core.residents
+    while residents.first_change < residents.end_change and out.cells.size < budget:
+        change = residents.changes[residents.first_change]
+        if change.position >= before:
+            break
+        residents.first_change += 1
+        stream = stream_at(change.stream)
+        pack_stream(core, stream.root, out)
+        home, version = stream.residence, 0 if is_blank(stream) else stream.seen
+        core.digest += version % DIGEST_MODULUS - home.checkpoint % DIGEST_MODULUS
+        home.dirty, home.checkpoint, home.checkpoint_bytes = False, version, footprint(stream)
+        residents.changed_bytes -= footprint(stream)
+
+
+@entry
+def unpack_stream(core: Core, packed: Bytes) -> int:
+    start, size = address_of(packed) + 8, len(packed) - 8
+    own = view(start - 8, 1, np.int64)[0] if size >= 0 else -1
+    root = trees.unpack_tree(stream_at(0).layout, start, own) if 0 <= own <= size else 0
+    model = trees.unpack_tree(core.residents.model_layout, start + own, size - own) if root else 0
+    if not model:
+        if root:
+            trees.free_tree(stream_at(0).layout, root)
+        raise DamagedStateError("a stream's checkpoint does not have its learner's layout")
+    home = stream_at(root).residence
+    clear(home)
+    home.model, home.checkpoint, home.checkpoint_bytes = model, stream_at(root).seen, size
+    return root
+
+
+@entry
+def load_streams(core: Core, reader: Reader, packed_list: Bytes) -> None:
+    reader.next = address_of(packed_list)
+    for _ in range(msgpack.read_length(reader)):
+        admit_stream(core.residents, stream_at(unpack_stream(core, msgpack.read_bytes(reader))))
+
+
+@entry
+def unload(core: Core, stream_id: Bytes) -> None:
+    slot = slot_of(core.residents, hash_bytes(stream_id, 0), stream_id)
+    if _is_clean(core, slot):
+        remove_stream(core.residents, slot)
+
+
+@inlined
+def _is_clean(core: Core, slot: int) -> bool:
+    root = stream_in(core.residents, slot)
+    return root != 0 and not stream_at(root).residence.dirty
+
+
+@entry
+def evict(core: Core, first_slot: int, slots: int, target_bytes: int) -> int:
+    """Drop unchanged streams from some slots, down to `target_bytes`. Return the next slot."""
+    residents, slot = core.residents, first_slot
+    for _ in range(min(slots, len(residents.slots))):
+        if residents.bytes <= target_bytes:
+            break
+        slot = (slot + _EVICTION_STRIDE) % len(residents.slots)
+        if _is_clean(core, slot):
+            remove_stream(residents, slot)
+    return slot
+
+
+@entry
+def survey(core: Core, first_slot: int, slots: int) -> NDArray[np.float64]:
+    """The address, events, labels and accuracy of the streams in some slots."""
+    residents, count = core.residents, 0
+    found = np.empty((min(slots, len(residents.slots)), 4))
+    for offset in range(len(found)):
+        root = stream_in(residents, (first_slot + offset) % len(residents.slots))
+        if root:
+            stream = stream_at(root)
+            found[count, 0], found[count, 1] = root, stream.events
+            found[count, 2], found[count, 3] = stream.labels, stream.accuracy
+            count += 1
+    return found[:count]
+
+
+@entry
+def release_streams(core: Core) -> None:
+    for slot in range(len(core.residents.slots)):
+        if stream_in(core.residents, slot):
+            free_stream(core.residents, stream_at(stream_in(core.residents, slot)))
+    release_prior(core)
+
+
+@entry
+def release_prior(core: Core) -> None:
+    if core.prior:
+        free_stream(core.residents, stream_at(core.prior))
+    core.prior = 0
+    clear(core.prior_step)

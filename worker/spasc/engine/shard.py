@@ -1,0 +1,166 @@
+"""The engine's face to Python. `run`, `replay` and the Python API all drive this."""
+
+import weakref
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from spasc.compiled import resize
+from spasc.compiled.msgpack import Reader, Table
+from spasc.compiled.raw import code_address
+from spasc.engine import checkpoints, join, recovery
+from spasc.engine.core import Core
+from spasc.engine.journal import FIRST_POSITION, read_rows
+from spasc.engine.options import EngineOptions
+from spasc.engine.outputs import Outputs, take_outputs
+from spasc.engine.recovery import Addresses
+from spasc.engine.residents import POOL_SIZES
+from spasc.engine.stream import Stream
+from spasc.engine.summary import StreamSummary, summarise
+from spasc.errors import UsageError
+from spasc.events import rows
+from spasc.events.batches import rows_from_events
+from spasc.events.builder import Rows
+from spasc.events.messages import LabelEvent
+from spasc.learners import load_learner
+from spasc.learners.interface import Step
+
+
+class Checkpoint(NamedTuple):
+    stream_id: bytes
+    seen: int
+    pool_size: int
+    replaced_bytes: int  # about the size of its previous checkpoint
+    packed: bytes | None  # None for a stream that has been erased
+
+
+class Span(NamedTuple):
+    """Rows that follow each other in the journal."""
+
+    start: int
+    end: int
+    rows: Rows
+    addresses: Addresses
+
+
+class Shard:
+    """Streams, and the journal of their events and labels. One thread may use it at a time."""
+
+    def __init__(self, options: EngineOptions) -> None:
+        self.options = options
+        self.learner = learner = load_learner(options.learner)
+        self._workspace = learner.workspace(options)
+        self._table, self._reader, self._eviction_slot = Table(), Reader(), 0
+        self.core = core = Core(workspace=self._workspace.address)
+        self.journal, self.residents = core.ledger.journal, core.residents
+        core.functions = np.array(
+            [
+                code_address(function, learner.model, type(self._workspace), Step)
+                for function in (learner.predict, learner.learn, learner.close_window)
+            ]
+        )
+        core.rules.window, core.rules.probabilities = options.window, options.probabilities
+        core.rules.label_wait = options.label_wait // timedelta(milliseconds=1)
+        if options.default_label is not None:
+            self._default_label = _row_with_label(LabelEvent(0, 0, options.default_label))
+            core.rules.default_label = self._default_label.addresses()[0]
+        self.residents.model_layout = learner.model.layout
+        resize(self.residents, "slots", 16, 2)
+        resize(self.residents, "pool_sizes", POOL_SIZES)
+        self.journal.tail_start = FIRST_POSITION
+        self.set_horizon(FIRST_POSITION)
+        weakref.finalize(self, checkpoints.release_streams, core).atexit = False
+
+    def process(self, addresses: Addresses) -> Outputs:
+        """Process rows in order, skipping address 0. A heavy batch ends early: see `done`."""
+        return take_outputs(self.core, join.process(self.core, addresses))
+
+    @property
+    def position(self) -> int:
+        """The end of the journal."""
+        return self.journal.tail_start + self.journal.tail.size
+
+    @property
+    def horizon(self) -> int:
+        """The position before which all rows have expired."""
+        return self.core.ledger.events.horizon
+
+    def read(self, start: int, end: int, most_bytes: int = 1 << 20) -> Span:
+        batch = Rows()
+        stop = read_rows(self.journal, start, min(end - start, most_bytes), batch)
+        return Span(start, stop, batch, batch.addresses())
+
+    def expiring(self, span: Span) -> Addresses:
+        """Begin to expire the span at the horizon. `process` the result, then `set_horizon`."""
+        return recovery.select_expired(self.core, span.addresses, span.start)
+
+    def set_horizon(self, position: int) -> None:
+        recovery.set_horizon(self.core, position)
+
+    def drop_expired_tail(self) -> None:
+        """Free the expired rows, for an owner that keeps the whole journal in memory."""
+        tail, expired = self.journal.tail, self.horizon - self.journal.tail_start
+        if 2 * expired > tail.size:
+            tail.memory[: tail.size - expired] = tail.memory[expired : tail.size]
+            tail.size -= expired
+            self.journal.tail_start = self.horizon
+
+    def absent(self, addresses: Addresses) -> tuple[list[int], list[bytes]]:
+        """The indices and stream ids of the rows whose streams are not in memory."""
+        checkpoints.list_absent(self.core, addresses, self._table)
+        indices, stream_ids = self._table.take(2)
+        return indices, stream_ids
+
+    def load(self, packed: Sequence[bytes | memoryview]) -> None:
+        """Bring absent streams into memory, from their checkpoints."""
+        data = np.frombuffer(msgspec.msgpack.encode(packed), np.uint8)
+        checkpoints.load_streams(self.core, self._reader, data)
+
+    @property
+    def replay_from(self) -> int:
+        """The position of the oldest row that is in no checkpoint."""
+        return checkpoints.oldest_change(self.core) or self.position
+
+    def take_checkpoints(self, before: int, most_bytes: int) -> list[Checkpoint]:
+        checkpoints.take_checkpoints(self.core, before, most_bytes, self._table)
+        return list(map(Checkpoint, *self._table.take(5)))
+
+    def unload(self, stream_id: bytes) -> None:
+        """Drop a stream from memory, unless it has changed since its checkpoint."""
+        checkpoints.unload(self.core, np.frombuffer(stream_id, np.uint8))
+
+    def evict(self, target_bytes: int, effort: int) -> None:
+        """Drop unchanged streams until they take `target_bytes`, trying `effort` places."""
+        self._eviction_slot = checkpoints.evict(
+            self.core, self._eviction_slot, effort, target_bytes
+        )
+
+    def pack(self, stream_id: bytes) -> bytes | None:
+        """A stream in memory as its checkpoint would hold it, as for `set_prior`."""
+        if not (root := self._locate(stream_id)):
+            return None
+        checkpoints.pack_stream(self.core, root, self._table)
+        return next(map(Checkpoint, *self._table.take(5))).packed
+
+    def set_prior(self, packed: bytes | None) -> None:
+        checkpoints.release_prior(self.core)
+        if packed:
+            self.core.prior = checkpoints.unpack_stream(self.core, np.frombuffer(packed, np.uint8))
+
+    def summary(self, stream_id: bytes) -> StreamSummary | None:
+        """None unless the stream is in memory."""
+        stream = Stream.at(root := self._locate(stream_id))
+        return summarise(stream) if root and (stream.events or stream.waiting) else None
+
+    def _locate(self, stream_id: bytes) -> int:
+        return checkpoints.locate(self.core, np.frombuffer(stream_id, np.uint8))
+
+
+def _row_with_label(label: LabelEvent) -> Rows:
+    batch = rows_from_events(rows.LABEL, [label], np.zeros(1, np.int64))
+    for refusal in batch.refusals().values():
+        raise UsageError(f"The default label cannot be used: {refusal.detail}.")
+    return batch

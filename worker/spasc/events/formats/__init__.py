@@ -1,0 +1,1 @@
+"""How the values in users' topics are read and written."""
