@@ -1,0 +1,89 @@
+"""What the stream's recent past says about an event. Most of it comes from unlabelled events."""
+
+import math
+
+import numpy as np
+
+from spasc.compiled import Float32, Struct, Vector, kernel, resize
+from spasc.learners.interface import Step
+from spasc.learners.plus.stack import Memo
+from spasc.learners.plus.vectors import Floats, clip, copy, f32
+from spasc.learners.plus.workspace import BASE_RATE, LAST_LABELS, RUN, Workspace
+
+TREND_COLUMNS = 16  # the most that have trends, since each takes a byte of the memo
+TREND_STEP = 1 / 32
+TREND_RATE = 0.03
+RATE_HORIZON = 1000.0  # labels
+LAST_RATE = 0.4
+LAST_FADE = 8.0
+BELIEF_RATE = 1.0
+
+
+class Context(Struct):
+    base_rates: Vector[np.float32]  # by class, over many labels
+    log_base_rates: Vector[np.float32]
+    last_labels: Vector[np.float32]  # the same, over the last few
+    belief: Vector[np.float32]  # in the previous event's class: its label, or else its prediction
+    previous: Vector[np.float32]  # that event's inputs
+    levels: Vector[np.float32]  # each column's mean over the last few dozen events
+    usual_jump: Float32  # from one event's inputs to the next
+    jumps: int
+    labels: int
+    last_labelled: int
+
+
+@kernel
+def note_label(context: Context, step: Step) -> None:
+    resize(context, "base_rates", step.classes)
+    resize(context, "log_base_rates", step.classes)
+    resize(context, "last_labels", step.classes)
+    resize(context, "belief", step.classes)
+    context.labels += 1
+    context.last_labelled = step.number
+    rate = 1 / min(context.labels, RATE_HORIZON)
+    for label in range(step.classes):
+        is_it = 1.0 if label == step.label else 0.0
+        # The small addition keeps an absent class's share from becoming a slow, denormal number.
+        context.base_rates[label] += rate * (is_it + 1e-9 - context.base_rates[label])
+        context.last_labels[label] += LAST_RATE * (is_it + 1e-9 - context.last_labels[label])
+        if label == step.label or context.labels < 64 or context.labels % 8 == 0:
+            context.log_base_rates[label] = math.log(context.base_rates[label] + rate / 2)
+        if step.number == step.events - 1:
+            context.belief[label] = is_it
+
+
+@kernel
+def score_context(context: Context, step: Step, work: Workspace) -> int:
+    """Give the opinions that need no classifier. Return a bit for each."""
+    copy(work.opinions[BASE_RATE], context.log_base_rates, step.classes)
+    if step.frozen:  # the event is not this stream's next one
+        return 1 << BASE_RATE & ~work.left_out
+    freshness = f32(3 / (1 + (step.events - context.last_labelled - 1) / LAST_FADE))
+    likeness = f32(4 * _likeness(context, work.inputs))
+    for label in range(len(context.belief)):
+        work.opinions[LAST_LABELS, label] = freshness * context.last_labels[label]
+        work.opinions[RUN, label] = likeness * context.belief[label]
+    return (1 << BASE_RATE | 1 << LAST_LABELS | 1 << RUN) & ~work.left_out
+
+
+@kernel
+def _likeness(context: Context, inputs: Floats) -> float:
+    """How much this event looks like the one before, from 0 to 1."""
+    resize(context, "previous", len(inputs))
+    previous, jump = context.previous, f32(1e-6)
+    for i in range(len(inputs)):
+        jump += abs(inputs[i] - previous[i])
+        previous[i] = inputs[i]
+    context.jumps += 1
+    context.usual_jump += (jump - context.usual_jump) / min(context.jumps, 200)
+    return float(1 / (1 + (jump / context.usual_jump) ** 2))
+
+
+@kernel
+def follow_trends(context: Context, inputs: Floats, trends: Memo) -> None:
+    """Write how far each column stands from its recent level, a byte each."""
+    resize(context, "levels", len(trends))
+    for column in range(len(trends)):
+        trend = inputs[1 + column] - context.levels[column]
+        context.levels[column] += TREND_RATE * trend + 1e-12
+        trends[column] = int(clip(f32(trend / TREND_STEP), f32(127)) + 128.5)

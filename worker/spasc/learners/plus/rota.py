@@ -1,0 +1,57 @@
+"""Decides which of the costly parts are awake. One that sleeps costs no time and holds no memory.
+
+Each is given a trial. It stays awake while the stack finds that it adds to the others, and
+otherwise sleeps, twice as long each time, until its next trial.
+"""
+
+from typing import Annotated
+
+import numpy as np
+
+from spasc.compiled import Fixed, Struct, Vector, inlined, kernel
+from spasc.learners.plus.stack import Memo, Stack, reset_weight, set_weight, significance, spoke
+from spasc.learners.plus.workspace import CLASSIFIERS
+
+FIRST_TRIAL = 64.0  # the stream's labels by then
+TRIAL = 96.0  # labels that a part has spoken on, from one review to the next
+FIRST_NAP = 128.0
+LONGEST_NAP = 4096.0
+TRIAL_WEIGHT = 0.2
+NEEDED = 0.7  # standard deviations of weight, to stay awake
+PROVEN = 2.5  # and to be given more memory
+
+STAYS, WAKES, SLEEPS = range(3)
+
+
+class Rota(Struct):
+    awake: int  # a bit for each part
+    # Labels until the part's next review if it is awake, and until its next trial if not.
+    countdown: Annotated[Vector[np.int32], Fixed(CLASSIFIERS)]
+    nap: Annotated[Vector[np.int32], Fixed(CLASSIFIERS)]
+
+
+@inlined
+def is_awake(rota: Rota, part: int) -> bool:
+    return rota.awake >> part & 1 == 1
+
+
+@kernel
+def review(rota: Rota, part: int, stack: Stack, memo: Memo) -> int:
+    """Count a label for one part, and say whether that wakes it or puts it to sleep."""
+    awake = is_awake(rota, part)
+    if not awake or (len(memo) > 0 and spoke(memo, part)):
+        rota.countdown[part] -= 1
+    if rota.countdown[part] > 0:
+        return STAYS
+    rota.countdown[part] = TRIAL
+    if not awake:
+        rota.awake |= 1 << part
+        reset_weight(stack, part, 0.0)
+        set_weight(stack, part, TRIAL_WEIGHT)
+        return WAKES
+    if significance(stack, part) > NEEDED:
+        return STAYS
+    rota.awake &= ~(1 << part)
+    rota.countdown[part] = rota.nap[part] = min(max(2 * rota.nap[part], FIRST_NAP), LONGEST_NAP)
+    set_weight(stack, part, 0.0)
+    return SLEEPS
