@@ -1,0 +1,5 @@
+import sys
+
+from spasc.cli import main
+
+sys.exit(main())

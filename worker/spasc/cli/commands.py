@@ -1,0 +1,24 @@
+"""The commands. Each one's module has a dataclass `Settings` and a function `main` that takes it.
+
+Those modules are light, and import NumPy, Numba and Kafka's client only inside `main`.
+"""
+
+import importlib
+from types import ModuleType
+
+from spasc.cli.settings import settings_of
+
+COMMANDS = {
+    "run": "Run the worker.",
+    "inspect": "Show what a group holds for one stream.",
+    "forget": "Erase one stream's model and pending events.",
+    "compile": "Compile the kernels now, so that no later start has to.",
+}
+
+
+def load_command(name: str) -> ModuleType:
+    return importlib.import_module(f"spasc.cli.{name.replace(' ', '_')}")
+
+
+def all_setting_names() -> set[str]:
+    return {s.name for name in COMMANDS for s in settings_of(load_command(name).Settings)}

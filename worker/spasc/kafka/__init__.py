@@ -1,0 +1,1 @@
+"""The only part of spasc that talks to Kafka."""
