@@ -84,12 +84,14 @@ class Broker:
 
     def _format(self, properties):
         listeners = (f"{name}://{address}" for name, address in self.addresses.items())
+        protocols = {name: name for name in self.addresses} | {"CONTROLLER": "PLAINTEXT"}
         settings = {
             "process.roles": "broker,controller",
             "node.id": 1,
             "controller.quorum.voters": f"1@{self.addresses['CONTROLLER']}",
             "controller.listener.names": "CONTROLLER",
             "listeners": ",".join(listeners),
+            "listener.security.protocol.map": ",".join(map(":".join, protocols.items())),
             "log.dirs": self.data,
             # How long a broker that crashed must wait to register again.
             "broker.session.timeout.ms": 4000,
@@ -103,7 +105,7 @@ class Broker:
         command = [*self._java, "kafka.tools.StorageTool", "format", "--config", self._settings]
         done = subprocess.run([*command, f"--cluster-id={cluster_id}"], capture_output=True)
         if done.returncode:
-            raise RuntimeError(f"Kafka refused its settings:\n{done.stderr.decode()}")
+            raise RuntimeError(f"Kafka refused its settings:\n{done.stderr.decode()[-3000:]}")
 
     def _wait_until_started(self):
         deadline = time.monotonic() + PATIENCE_SECONDS
