@@ -1,0 +1,1 @@
+"""The engine without Kafka: files, back-tests and their reports."""
