@@ -10,7 +10,7 @@ from spasc.learners.plus.words import learn_words, score_words
 from spasc.learners.plus.workspace import BAYES, FOREST, LINEAR, WORDS, Words, Workspace
 
 LINEAR_PRIOR = 3.0  # a weight's variance, times the root of the number of columns
-LINEAR_FORGETTING = 0.0001
+LINEAR_FORGETTING = 0.00003
 CORRELATED_AFTER = 48.0  # labels; a full covariance is too dear for a stream that may stay small
 
 

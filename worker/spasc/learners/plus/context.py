@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from spasc.compiled import Float32, Struct, Vector, kernel, resize
+from spasc.compiled import Float32, Struct, Vector, inlined, kernel, resize
 from spasc.learners.interface import Step
 from spasc.learners.plus.stack import Memo
-from spasc.learners.plus.vectors import Floats, clip, copy, f32
+from spasc.learners.plus.vectors import Floats, clip, f32
 from spasc.learners.plus.workspace import BASE_RATE, LAST_LABELS, RUN, Workspace
 
 TREND_COLUMNS = 16  # the most that have trends, since each takes a byte of the memo
@@ -32,12 +32,19 @@ class Context(Struct):
     last_labelled: int
 
 
+@inlined
+def admit_classes(context: Context, classes: int) -> None:
+    known = len(context.belief)
+    resize(context, "base_rates", classes)
+    resize(context, "log_base_rates", classes)
+    resize(context, "last_labels", classes)
+    resize(context, "belief", classes)
+    for label in range(known, classes):
+        context.log_base_rates[label] = -math.log(2 + 2 * min(context.labels, RATE_HORIZON))
+
+
 @kernel
 def note_label(context: Context, step: Step) -> None:
-    resize(context, "base_rates", step.classes)
-    resize(context, "log_base_rates", step.classes)
-    resize(context, "last_labels", step.classes)
-    resize(context, "belief", step.classes)
     context.labels += 1
     context.last_labelled = step.number
     rate = 1 / min(context.labels, RATE_HORIZON)
@@ -52,18 +59,24 @@ def note_label(context: Context, step: Step) -> None:
             context.belief[label] = is_it
 
 
-@kernel
-def score_context(context: Context, step: Step, work: Workspace) -> int:
-    """Give the opinions that need no classifier. Return a bit for each."""
-    copy(work.opinions[BASE_RATE], context.log_base_rates, step.classes)
-    if step.frozen:  # the event is not this stream's next one
-        return 1 << BASE_RATE & ~work.left_out
-    freshness = f32(3 / (1 + (step.events - context.last_labelled - 1) / LAST_FADE))
-    likeness = f32(4 * _likeness(context, work.inputs))
-    for label in range(len(context.belief)):
+@inlined
+def score_labels(context: Context, step: Step, work: Workspace) -> int:
+    """Give the opinions that come from labels alone. Return a bit for each."""
+    freshness = f32(3 / (1 + abs(step.number - context.last_labelled) / LAST_FADE))
+    for label in range(step.classes):
+        work.opinions[BASE_RATE, label] = context.log_base_rates[label]
         work.opinions[LAST_LABELS, label] = freshness * context.last_labels[label]
+    parts = 1 << BASE_RATE if step.frozen else 1 << BASE_RATE | 1 << LAST_LABELS
+    return parts & ~work.left_out
+
+
+@inlined
+def score_run(context: Context, classes: int, work: Workspace) -> int:
+    """Expect the previous event's class again, as far as the two events look alike."""
+    likeness = f32(4 * _likeness(context, work.inputs))
+    for label in range(classes):
         work.opinions[RUN, label] = likeness * context.belief[label]
-    return (1 << BASE_RATE | 1 << LAST_LABELS | 1 << RUN) & ~work.left_out
+    return 1 << RUN & ~work.left_out
 
 
 @kernel

@@ -10,8 +10,16 @@ from spasc.learners.plus.scaler import MEAN, SPREAD, Scaler, scale
 from spasc.learners.plus.vectors import Floats, f32, fill, padded, scramble
 from spasc.learners.plus.workspace import Workspace
 
-CONSTANT = 2.0  # above 1, so that a classifier's bias learns faster than its weights
+CONSTANT = 1.0
 LENGTH_POWER = 0.25
+
+
+@inlined
+def read_event(
+    scaler: Scaler, values: Floats, terms: NDArray[np.uint32], counts: Floats, work: Workspace
+) -> None:
+    read_columns(scaler, values, work)
+    _read_tokens(scaler, values, terms, counts, work)
 
 
 @kernel
@@ -23,7 +31,7 @@ def read_columns(scaler: Scaler, values: Floats, work: Workspace) -> None:
 
 
 @kernel
-def read_tokens(
+def _read_tokens(
     scaler: Scaler, values: Floats, terms: NDArray[np.uint32], counts: Floats, work: Workspace
 ) -> None:
     """Tokens are the terms, and the columns that look like counts of something uncommon."""

@@ -5,13 +5,13 @@ import numpy as np
 from spasc.compiled import Struct, Vector
 from spasc.learners.plus.concept import Concept
 from spasc.learners.plus.context import Context
-from spasc.learners.plus.linear import Linear
 from spasc.learners.plus.memory import Memory
 from spasc.learners.plus.neighbours import Neighbours
 from spasc.learners.plus.pool import Pool
 from spasc.learners.plus.rota import Rota
 from spasc.learners.plus.scaler import Scaler
 from spasc.learners.plus.stack import Stack
+from spasc.learners.plus.tracker import Tracker
 
 
 class HeldLabel(Struct):
@@ -33,7 +33,7 @@ class Ensemble(Struct):
     pool: Pool
     memory: Memory
     neighbours: Neighbours
-    tracker: Linear
+    tracker: Tracker
     held: list[HeldLabel]
     switched_at: int  # the stream's events at the last drift
     easy_labels: int

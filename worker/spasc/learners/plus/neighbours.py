@@ -21,19 +21,9 @@ class Neighbours(Struct):
 
 
 @kernel
-def score_neighbours(
-    neighbours: Neighbours,
-    memory: Memory,
-    scaler: Scaler,
-    values: Floats,
-    concept: int,
-    classes: int,
-    work: Workspace,
-    scores: Floats,
-) -> None:
+def score_neighbours(memory: Memory, distances: Floats, classes: int, scores: Floats) -> None:
     """Each row votes with the eighth power of its closeness, relative to the nearest."""
-    _measure(neighbours, memory, scaler, values, concept, work)
-    distances, nearest = work.distances, f32(np.inf)
+    nearest = f32(np.inf)
     for row in range(memory.rows):
         nearest = distances[row] if distances[row] < nearest else nearest
     fill(scores, classes, 0.0)
@@ -49,13 +39,11 @@ def learn_relevance(
     memory: Memory,
     scaler: Scaler,
     values: Floats,
-    concept: int,
     label: int,
     work: Workspace,
 ) -> None:
     """Favour the columns in which the nearest row of this class beats the nearest of another."""
     resize(neighbours, "relevance", len(memory.values))
-    _measure(neighbours, memory, scaler, values, concept, work)
     friend, foe, to_friend, to_foe = -1, -1, f32(np.inf), f32(np.inf)
     for row in range(memory.rows):
         if memory.labels[row] == label and work.distances[row] < to_friend:
@@ -85,7 +73,7 @@ def _gap(first: np.float32, second: np.float32, unit: np.float32) -> np.float32:
 
 
 @kernel
-def _measure(
+def measure_distances(
     neighbours: Neighbours,
     memory: Memory,
     scaler: Scaler,

@@ -12,22 +12,29 @@ from spasc.compiled import Fixed, Struct, Vector, inlined, kernel
 from spasc.learners.plus.stack import Memo, Stack, reset_weight, set_weight, significance, spoke
 from spasc.learners.plus.workspace import CLASSIFIERS
 
-FIRST_TRIAL = 64.0  # the stream's labels by then
+FIRST_WAIT = 32.0  # labels
 TRIAL = 96.0  # labels that a part has spoken on, from one review to the next
 FIRST_NAP = 128.0
 LONGEST_NAP = 4096.0
-TRIAL_WEIGHT = 0.2
+TRIAL_WEIGHT = 0.12
 NEEDED = 0.7  # standard deviations of weight, to stay awake
+CREDIT = 3.0  # poor reviews that a proven part survives
 PROVEN = 2.5  # and to be given more memory
-
-STAYS, WAKES, SLEEPS = range(3)
 
 
 class Rota(Struct):
     awake: int  # a bit for each part
     # Labels until the part's next review if it is awake, and until its next trial if not.
     countdown: Annotated[Vector[np.int32], Fixed(CLASSIFIERS)]
+    credit: Annotated[Vector[np.int32], Fixed(CLASSIFIERS)]
     nap: Annotated[Vector[np.int32], Fixed(CLASSIFIERS)]
+
+
+@inlined
+def start_rota(rota: Rota, classes: int) -> None:
+    """A linear model needs many labels for many classes, so those get help at once."""
+    for part in range(CLASSIFIERS):
+        rota.countdown[part] = 0 if classes > 2 else FIRST_WAIT
 
 
 @inlined
@@ -36,22 +43,28 @@ def is_awake(rota: Rota, part: int) -> bool:
 
 
 @kernel
-def review(rota: Rota, part: int, stack: Stack, memo: Memo) -> int:
-    """Count a label for one part, and say whether that wakes it or puts it to sleep."""
+def review(rota: Rota, part: int, stack: Stack, memo: Memo) -> bool:
+    """Count a label for one part, which may wake it. Return whether it has fallen asleep."""
     awake = is_awake(rota, part)
     if not awake or (len(memo) > 0 and spoke(memo, part)):
         rota.countdown[part] -= 1
     if rota.countdown[part] > 0:
-        return STAYS
+        return False
     rota.countdown[part] = TRIAL
     if not awake:
         rota.awake |= 1 << part
         reset_weight(stack, part, 0.0)
         set_weight(stack, part, TRIAL_WEIGHT)
-        return WAKES
-    if significance(stack, part) > NEEDED:
-        return STAYS
+        return False
+    earned = significance(stack, part)
+    if earned > PROVEN:
+        rota.nap[part], rota.credit[part] = 0, CREDIT
+    elif earned < NEEDED:
+        rota.credit[part] -= 1
+    if rota.credit[part] >= 0:
+        return False
+    rota.credit[part] = 0
     rota.awake &= ~(1 << part)
     rota.countdown[part] = rota.nap[part] = min(max(2 * rota.nap[part], FIRST_NAP), LONGEST_NAP)
     set_weight(stack, part, 0.0)
-    return SLEEPS
+    return True

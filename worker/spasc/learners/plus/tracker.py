@@ -6,7 +6,7 @@ from each of some fixed, random planes.
 
 import math
 
-from spasc.compiled import clear, inlined, kernel, resize
+from spasc.compiled import Struct, clear, inlined, kernel, resize
 from spasc.learners.plus.context import TREND_COLUMNS, TREND_STEP
 from spasc.learners.plus.inputs import read_columns
 from spasc.learners.plus.linear import Linear, learn_linear, make_room
@@ -17,9 +17,14 @@ from spasc.learners.plus.vectors import add_scaled, copy, f32, fill, padded
 from spasc.learners.plus.workspace import TRACKER_FOLDS, Workspace
 
 TRACKER_PRIOR = 3.0
-TRACKER_FORGETTING = 0.003
-FOLD_SIZE = 1.0
+TRACKER_FORGETTING = 0.001
+FOLD_SIZE = 0.6
 REFIT_ROWS = 128.0
+
+
+class Tracker(Struct):
+    linear: Linear
+    width: int  # the columns that it was fitted to
 
 
 @kernel
@@ -42,19 +47,19 @@ def read_tracker_inputs(width: int, trends: Memo, work: Workspace) -> None:
 
 
 @inlined
-def learn_tracker(tracker: Linear, width: int, label: int, classes: int, work: Workspace) -> None:
-    make_room(tracker, len(work.tracker_inputs), classes, True)
-    prior = TRACKER_PRIOR / math.sqrt(max(width, 1))
-    learn_linear(tracker, work.tracker_inputs, label, prior, TRACKER_FORGETTING, work)
+def learn_tracker(tracker: Tracker, label: int, classes: int, work: Workspace) -> None:
+    make_room(tracker.linear, len(work.tracker_inputs), classes, True)
+    prior = TRACKER_PRIOR / math.sqrt(tracker.width)
+    learn_linear(tracker.linear, work.tracker_inputs, label, prior, TRACKER_FORGETTING, work)
 
 
 @kernel
 def refit_tracker(
-    tracker: Linear, memory: Memory, scaler: Scaler, concept: int, classes: int, work: Workspace
+    tracker: Tracker, memory: Memory, scaler: Scaler, concept: int, classes: int, work: Workspace
 ) -> None:
     """Start again from a concept's remembered events. This overwrites `work.inputs`."""
     clear(tracker)
-    width = len(memory.values)
+    width = tracker.width = len(memory.values)
     resize(work, "recalled", width)
     for i in range(find_rows(memory, concept, int(REFIT_ROWS), work)):
         row = work.rows[i]
@@ -62,4 +67,4 @@ def refit_tracker(
             work.recalled[column] = memory.values[column, row]
         read_columns(scaler, work.recalled, work)
         read_tracker_inputs(width, work.memo[:0], work)
-        learn_tracker(tracker, width, int(memory.labels[row]), classes, work)
+        learn_tracker(tracker, int(memory.labels[row]), classes, work)

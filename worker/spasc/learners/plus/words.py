@@ -9,16 +9,18 @@ import numpy as np
 
 from spasc.compiled import Vector, assign, clear, inlined, kernel, resize
 from spasc.learners.plus.linear import find_errors
-from spasc.learners.plus.vectors import Floats, copy, f32, fill
-from spasc.learners.plus.workspace import Words, Workspace
+from spasc.learners.plus.vectors import Floats, add_scaled, copy, fill, softmax
+from spasc.learners.plus.workspace import BAYES, WORDS, Words, Workspace
 
 MAX_CELLS = 1 << 18  # slots times classes; a full table forgets its rarest tokens
 MAX_SLOTS = 1 << 16
 PROBES = 8
 WORD_PRIOR = 3.0  # the variance of a token's weight
-SMOOTHING = 0.5
+SMOOTHING = 0.3
 BAYES_POWER = 0.5
 BAYES_SCALE = 1.0
+BIAS_RATE = 1.0
+BIAS_POWER = 0.5
 
 
 @kernel
@@ -42,14 +44,16 @@ def score_words(
         found += 1
         for label in range(known):
             regression[label] += words.weights[slot, label] * work.token_amounts[token]
-            products[label] *= words.counts[slot, label] * rarities[label] + f32(SMOOTHING)
+            products[label] *= (
+                words.counts[slot, label] * rarities[label] + f32(SMOOTHING)
+            )
         if found % 16 == 0:  # a logarithm now and then is enough to prevent overflow
             _take_logarithms(work, known, bayes)
     _take_logarithms(work, known, bayes)
     # Tokens are far from independent, so their evidence grows more slowly than their number.
     damping = BAYES_SCALE / max(found, 1) ** BAYES_POWER
     for label in range(known):
-        bayes[label] *= damping
+        bayes[label] = damping * bayes[label] + words.biases[label]
 
 
 @inlined
@@ -62,6 +66,7 @@ def _take_logarithms(work: Workspace, classes: int, sums: Floats) -> None:
 @kernel
 def learn_words(words: Words, label: int, classes: int, work: Workspace) -> None:
     _make_room(words, classes, work.tokens, work.spare_words)
+    _learn_biases(words, label, classes, work)
     if len(work.slots) < work.tokens:
         resize(work, "slots", work.tokens)
     errors, variance = work.scores, 0.0
@@ -81,6 +86,17 @@ def learn_words(words: Words, label: int, classes: int, work: Workspace) -> None
         words.explained[slot] += WORD_PRIOR * certainty * gain**2
         for other in range(classes):
             words.weights[slot, other] += WORD_PRIOR * gain * errors[other]
+
+
+@inlined
+def _learn_biases(words: Words, label: int, classes: int, work: Workspace) -> None:
+    """Naive Bayes leans towards the class whose vocabulary it knows best. Learn to offset that."""
+    bayes = work.rival_opinions[BAYES]
+    score_words(words, classes, work, work.rival_opinions[WORDS], bayes)
+    softmax(bayes, classes)
+    bayes[label] -= 1
+    words.labels += 1
+    add_scaled(words.biases, bayes, classes, -BIAS_RATE / words.labels**BIAS_POWER)
 
 
 @inlined
@@ -134,6 +150,9 @@ def _make_room(words: Words, classes: int, tokens: int, spare: Words) -> None:
     resize(words, "weights", slots, classes)
     resize(words, "counts", slots, classes)
     resize(words, "totals", classes)
+    resize(words, "biases", classes)
+    words.labels = spare.labels
+    copy(words.biases, spare.biases, len(spare.totals))
     copy(words.totals, spare.totals, len(spare.totals))
     for old in range(len(spare.keys)):
         if spare.keys[old]:

@@ -29,7 +29,9 @@ class Words(Struct):
     weights: Matrix[np.float32]  # by slot and class
     counts: Matrix[np.float32]  # by slot and class
     totals: Vector[np.float32]  # of the counts, by class
+    biases: Vector[np.float32]  # of naive Bayes, by class
     used: int
+    labels: int
 
 
 class Workspace(Struct):
@@ -50,6 +52,7 @@ class Workspace(Struct):
     scores: Annotated[Vector[np.float32], Fixed(MAX_CLASSES)]
     rival_scores: Annotated[Vector[np.float32], Fixed(MAX_CLASSES)]
     verdict: Annotated[Vector[np.float32], Fixed(MAX_CLASSES)]
+    rival_verdict: Annotated[Vector[np.float32], Fixed(MAX_CLASSES)]
     products: Annotated[Vector[np.float64], Fixed(MAX_CLASSES)]
     memo: Annotated[Vector[np.uint8], Fixed(32)]
     contrast: Annotated[Vector[np.float32], Fixed(PARTS)]

@@ -1,0 +1,43 @@
+"""Wakes the costly parts, keeps them fitted to the memory, and frees them when they sleep."""
+
+from spasc.compiled import clear, inlined, kernel
+from spasc.learners.interface import Step
+from spasc.learners.plus.forest import tend
+from spasc.learners.plus.model import Ensemble, Model
+from spasc.learners.plus.rota import PROVEN, is_awake, review
+from spasc.learners.plus.stack import significance
+from spasc.learners.plus.tracker import refit_tracker
+from spasc.learners.plus.workspace import (
+    FOREST,
+    TRACKER,
+    TRACKER_COLUMNS,
+    Workspace,
+    uses,
+)
+
+
+@kernel
+def keep_up(model: Model, ensemble: Ensemble, work: Workspace, step: Step) -> None:
+    """Call after each label. It overwrites the event in hand."""
+    rota, memory, concept, width = ensemble.rota, ensemble.memory, model.concept, len(step.values)
+    if width == 0 or step.classes < 2:
+        return
+    for part in range(FOREST, TRACKER + 1):
+        if uses(work, part) and review(rota, part, ensemble.stack, step.memo):
+            _free(model, ensemble, part)
+        if part != TRACKER and is_awake(rota, part):
+            memory.roomy |= significance(ensemble.stack, part) > PROVEN
+    if is_awake(rota, FOREST) and len(ensemble.held) == 0:
+        tend(concept.forest, memory, concept.id, step.classes, work)
+    if is_awake(rota, TRACKER) and ensemble.tracker.width != width <= TRACKER_COLUMNS:
+        refit_tracker(ensemble.tracker, memory, model.scaler, concept.id, step.classes, work)
+
+
+@inlined
+def _free(model: Model, ensemble: Ensemble, part: int) -> None:
+    if part == TRACKER:
+        clear(ensemble.tracker)
+    elif part == FOREST:
+        clear(model.concept.forest)
+        for index in range(len(ensemble.pool.members)):
+            clear(ensemble.pool.members[index].concept.forest)
