@@ -9,7 +9,7 @@ import numpy as np
 
 from spasc.compiled import Vector, assign, clear, inlined, kernel, resize
 from spasc.learners.plus.linear import find_errors
-from spasc.learners.plus.vectors import Floats, add_scaled, copy, fill, softmax
+from spasc.learners.plus.vectors import Floats, add_scaled, copy, f32, fill, softmax
 from spasc.learners.plus.workspace import BAYES, WORDS, Words, Workspace
 
 MAX_CELLS = 1 << 18  # slots times classes; a full table forgets its rarest tokens
