@@ -186,7 +186,7 @@ def _read_table(setting: Setting, flags: list[str], file: Any) -> dict[str, str]
 
 def _flatten(table: dict[str, Any]) -> dict[str, str]:
     """TOML reads `sasl.username = ...` as a table in a table."""
-    flat = {}
+    flat: dict[str, str] = {}
     for name, value in table.items():
         if isinstance(value, dict):
             flat |= {f"{name}.{inner}": text for inner, text in _flatten(value).items()}

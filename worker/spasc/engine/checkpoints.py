@@ -17,7 +17,7 @@ from spasc.engine.residents import (
     slot_of,
     stream_in,
 )
-from spasc.engine.stream import Residence, footprint, is_blank, stream_at
+from spasc.engine.stream import Residence, Stream, footprint, is_blank, stream_at
 from spasc.errors import DamagedStateError
 from spasc.events import rows
 from spasc.events.rows import row_at
@@ -44,6 +44,12 @@ def locate(core: Core, stream_id: Bytes) -> int:
     return find_stream(core.residents, hash_bytes(stream_id, 0), stream_id)
 
 
+@inlined
+def _packed_bytes(stream: Stream) -> int:
+    """A packed stream is the size of the engine's tree, that tree, and the learner's."""
+    return 8 + footprint(stream)
+
+
 @entry
 def pack_stream(core: Core, root: int, out: Table) -> None:
     """Its id, `seen`, pool size, the size of its last checkpoint, and its bytes, or nil."""
@@ -54,8 +60,8 @@ def pack_stream(core: Core, root: int, out: Table) -> None:
     if is_blank(stream):
         msgpack.write_tag(cells, msgpack.NIL)
         return
-    msgpack.write_length(cells, msgpack.BINARY, 8 + footprint(stream))
-    start = extend(cells, 8 + footprint(stream))
+    msgpack.write_length(cells, msgpack.BINARY, _packed_bytes(stream))
+    start = extend(cells, _packed_bytes(stream))
     view(start, 1, np.int64)[0] = trees.size_of(root)
     model_start = trees.pack(stream.layout, root, 1, start + 8)
     zero(start + 8, _RESIDENCE_BYTES)
@@ -82,7 +88,7 @@ def take_checkpoints(core: Core, before: int, budget: int, out: Table) -> None:
         pack_stream(core, stream.root, out)
         home, version = stream.residence, 0 if is_blank(stream) else stream.seen
         core.digest += version % DIGEST_MODULUS - home.checkpoint % DIGEST_MODULUS
-        home.dirty, home.checkpoint, home.checkpoint_bytes = False, version, footprint(stream)
+        home.dirty, home.checkpoint, home.checkpoint_bytes = False, version, _packed_bytes(stream)
         residents.changed_bytes -= footprint(stream)
 
 
@@ -98,7 +104,7 @@ def unpack_stream(core: Core, packed: Bytes) -> int:
         raise DamagedStateError("a stream's checkpoint does not have its learner's layout")
     home = stream_at(root).residence
     clear(home)
-    home.model, home.checkpoint, home.checkpoint_bytes = model, stream_at(root).seen, size
+    home.model, home.checkpoint, home.checkpoint_bytes = model, stream_at(root).seen, size + 8
     return root
 
 

@@ -4,7 +4,6 @@ Live work and restores both come through here, so a replayed row does exactly wh
 Nothing here joins, refuses, or depends on anything but the stream and the row.
 """
 
-
 from spasc.compiled import clear, inlined, kernel, resize, trees
 from spasc.compiled.raw import address_of, move, zero
 from spasc.engine import deferred

@@ -33,7 +33,7 @@ class Checkpoint(NamedTuple):
     stream_id: bytes
     seen: int
     pool_size: int
-    replaced_bytes: int  # about the size of its previous checkpoint
+    replaced_bytes: int  # the size of its previous checkpoint
     packed: bytes | None  # None for a stream that has been erased
 
 
@@ -140,7 +140,7 @@ class Shard:
 
     def pack(self, stream_id: bytes) -> bytes | None:
         """A stream in memory as its checkpoint would hold it, as for `set_prior`."""
-        if not (root := self._locate(stream_id)):
+        if not (root := self.locate(stream_id)):
             return None
         checkpoints.pack_stream(self.core, root, self._table)
         return next(map(Checkpoint, *self._table.take(5))).packed
@@ -152,10 +152,11 @@ class Shard:
 
     def summary(self, stream_id: bytes) -> StreamSummary | None:
         """None unless the stream is in memory."""
-        stream = Stream.at(root := self._locate(stream_id))
+        stream = Stream.at(root := self.locate(stream_id))
         return summarise(stream) if root and (stream.events or stream.waiting) else None
 
-    def _locate(self, stream_id: bytes) -> int:
+    def locate(self, stream_id: bytes) -> int:
+        """The address of a stream in memory, or 0."""
         return checkpoints.locate(self.core, np.frombuffer(stream_id, np.uint8))
 
 

@@ -51,6 +51,9 @@ class Records(msgspec.Struct, array_like=True):
             self.topic, self.partition, self.offsets[index], self.keys[index], self.values[index]
         )
 
+    def after_first(self) -> Self:
+        return self.select(list(range(1, len(self.values))))
+
     def select(self, indices: list[int]) -> Self:
         columns = self.offsets, self.times, self.keys, self.values
         selected: list[list[object]] = [[column[at] for at in indices] for column in columns]

@@ -11,7 +11,7 @@ import confluent_kafka
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient
 
-from spasc.errors import SpascError, UsageError
+from spasc.errors import SpascError, UnavailableError, UsageError
 from spasc.kafka.options import KafkaOptions
 from spasc.secret import Secret
 
@@ -168,3 +168,19 @@ class Cluster:
 
 def topic_partitions(offsets: Iterable[tuple[Partition, int]]) -> list[TopicPartition]:
     return [TopicPartition(topic, number, offset) for (topic, number), offset in offsets]
+
+
+def patiently(request: Callable[..., C], *arguments: Any) -> C:
+    """Ask until Kafka answers. A topic that has just been created may not, for a moment."""
+    deadline = time.monotonic() + REQUEST_SECONDS
+    while True:
+        try:
+            return request(*arguments)
+        except KafkaException as exception:
+            if time.monotonic() > deadline:
+                error = error_of(exception)
+                raise UnavailableError(
+                    f"Kafka does not answer ({error.name()}: {error.str()}). "
+                    "Check that the cluster is healthy, and try again."
+                ) from None
+            time.sleep(0.05)

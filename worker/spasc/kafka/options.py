@@ -14,7 +14,7 @@ from spasc.units import Size, TimeSpan
 
 # What Kafka allows in a topic's name, less the room for the internal topics' endings.
 _Name = Annotated[str, Meta(pattern=r"^[A-Za-z0-9._-]+$", max_length=240)]
-LEAST_MEMORY = Size(512 << 20)
+LEAST_MEMORY, USUAL_MEMORY = Size(512 << 20), Size(2 << 30)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,7 +80,7 @@ class WorkerOptions(FormatOptions, EngineOptions, InputOptions, GroupOptions):
     ] = None
     memory_limit: Annotated[
         Size, Meta(description="The most memory to use. What does not fit stays on disk.")
-    ] = Size(2 << 30)
+    ] = USUAL_MEMORY
     commit_interval: Annotated[
         timedelta, Meta(description="How often outputs are committed, and so become readable.")
     ] = timedelta(milliseconds=100)

@@ -1,9 +1,10 @@
 """Serves /metrics, /healthz and /readyz. It only ever reads."""
 
+import math
 import socket
 import threading
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -18,7 +19,7 @@ _CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 @dataclass
 class Health:
-    last_turn: float = field(default_factory=time.monotonic)
+    last_turn: float = math.inf  # until the loop starts, which may be after compiling
     ready: bool = False
 
     @property

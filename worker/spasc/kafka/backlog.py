@@ -1,0 +1,90 @@
+"""A source's decoded records, which wait for the merge."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spasc.engine.merge import LOOKAHEAD, Lane, Times
+from spasc.engine.recovery import Addresses
+from spasc.events.builder import Rows
+from spasc.events.records import Records
+from spasc.events.refusals import Refusal
+from spasc.kafka.inputs import Source
+
+HERE = -1
+_MERGED_AT_ONCE = 2000
+_MOST_ROW_BYTES = 4 << 20
+_PATIENCE_SECONDS = 30  # for a partition that has a backlog, but whose broker gives nothing
+
+
+@dataclass
+class Chunk:
+    records: Records
+    rows: Rows
+    addresses: Addresses  # 0 for a record that is refused, or is not for this shard
+    times: Times
+    refusals: dict[int, Refusal]
+    shards: NDArray[np.int64] | None  # where each record belongs, unless all belong HERE
+    done: int = 0
+
+
+class Taken(NamedTuple):
+    chunk: Chunk
+    start: int
+    end: int
+
+
+class Backlog:
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self._chunks: deque[Chunk] = deque()
+        self._count = self._row_bytes = 0
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._chunks and not self.source.unread
+
+    @property
+    def offset(self) -> int:
+        """That of the first record that has not been processed."""
+        if self._chunks:
+            return self._chunks[0].records.offsets[self._chunks[0].done]
+        unread = self.source.unread
+        return unread[0][0].offsets[0] if unread else self.source.next_offset
+
+    @property
+    def _is_full(self) -> bool:
+        return self._count >= _MERGED_AT_ONCE + LOOKAHEAD or self._row_bytes > _MOST_ROW_BYTES
+
+    def decode(self, make_chunk: Callable[[Records], Chunk]) -> None:
+        """Decode as much as the merge needs. If `make_chunk` raises, the records stay."""
+        while self.source.unread and not self._is_full:
+            self._chunks.append(chunk := make_chunk(self.source.unread[0][0]))
+            self.source.pop()
+            self._count += len(chunk.times)
+            self._row_bytes += chunk.rows.data.size
+
+    def lane(self) -> tuple[Lane, Addresses]:
+        source, nothing = self.source, np.empty(0, np.int64)
+        patient = not source.fetching or time.monotonic() - source.heard_at < _PATIENCE_SECONDS
+        more_coming = bool(source.unread) or (source.has_backlog and patient)
+        times = np.concatenate([nothing, *(c.times[c.done :] for c in self._chunks)])
+        addresses = np.concatenate([nothing, *(c.addresses[c.done :] for c in self._chunks)])
+        can_wait = self._count > LOOKAHEAD or not self._is_full
+        return Lane(times, more_coming, can_wait), addresses
+
+    def take(self, count: int) -> Iterator[Taken]:
+        """Remove the first records, which have been processed."""
+        self._count -= count
+        while count:
+            chunk = self._chunks[0]
+            start, chunk.done = chunk.done, min(chunk.done + count, len(chunk.times))
+            count -= chunk.done - start
+            if chunk.done == len(chunk.times):
+                self._row_bytes -= self._chunks.popleft().rows.data.size
+            yield Taken(chunk, start, chunk.done)

@@ -1,0 +1,212 @@
+"""A shard that this worker owns: from its inputs, through the engine, to its outbox."""
+
+import logging
+import zlib
+from collections.abc import Mapping
+
+import msgspec
+import numpy as np
+
+from spasc.engine.merge import merge
+from spasc.engine.outputs import Outputs
+from spasc.engine.recovery import Addresses
+from spasc.events import rows
+from spasc.events.records import Decode, Records, rows_from_records
+from spasc.events.refusals import Reason, Refusal
+from spasc.kafka.backlog import HERE, Backlog, Chunk, Taken
+from spasc.kafka.cluster import PARTITIONERS, Partition
+from spasc.kafka.forwarding import Bundle, Forget, bundles, decode_forwarded
+from spasc.kafka.group import Group
+from spasc.kafka.inputs import FORWARDED, Source
+from spasc.kafka.outbox import Outbox
+from spasc.kafka.transaction import Batch
+from spasc.monitoring import catalogue
+from spasc.state.records import Input
+from spasc.state.stored_shard import Pressure, Sealed, StoredShard
+
+log = logging.getLogger(__name__)
+
+_FORWARDED_AT_ONCE = 4000
+
+
+class OwnedShard:
+    def __init__(
+        self,
+        number: int,
+        group: Group,
+        stored: StoredShard,
+        decoders: Mapping[int, Decode],
+        outbox: Outbox,
+    ) -> None:
+        self.number, self.stored, self.outbox = number, stored, outbox
+        self._group, self._decoders = group, decoders
+        self._shard_of = PARTITIONERS[outbox.writers.options.partitioner][0]
+        self.sources: list[Source] = []
+        self._backlogs: list[Backlog] = []
+        self._sealed: tuple[Sealed, Batch, Batch] | None = None
+        self.must_commit = True
+        self.aged_position = 0  # streams that changed before this are due for a checkpoint
+        self.expired_position = 0  # where the horizon is to go
+        self.trimmed: dict[str, int] = {}  # offsets, by topic
+
+    def add_source(self, source: Source) -> None:
+        self.sources.append(source)
+        if source.kind == FORWARDED:
+            self._forwarded = source
+        else:
+            self._backlogs.append(Backlog(source))
+            self._backlogs.sort(key=lambda backlog: backlog.source.kind)  # features win a tie
+
+    def offsets(self) -> dict[Partition, int]:
+        """For each input, the offset of the first record that has not been processed."""
+        forwarded = self._forwarded
+        first = forwarded.unread[0][0].offsets[0] if forwarded.unread else forwarded.next_offset
+        return {b.source.partition: b.offset for b in self._backlogs} | {forwarded.partition: first}
+
+    def lag(self, ends: Mapping[Partition, int]) -> int:
+        offsets = self.offsets()
+        return sum(source.end(ends) - offsets[source.partition] for source in self.sources)
+
+    @property
+    def may_advance(self) -> bool:
+        """A group's first predictions come after its first head, which marks them as its own."""
+        return bool(self.stored.head.inputs)
+
+    def advance(self) -> bool:
+        """Process one batch. Return whether there was one."""
+        forwarded = self._take_forwarded()
+        if all(backlog.is_empty for backlog in self._backlogs):
+            return forwarded
+        for backlog in self._backlogs:
+            backlog.decode(self._decode)
+        lanes, addresses = zip(*(backlog.lane() for backlog in self._backlogs), strict=True)
+        order = merge(lanes)
+        if not len(order):
+            return forwarded
+        batch = np.concatenate(addresses)[order]
+        outputs = self.stored.process(batch)
+        bounds = np.cumsum([len(lane.times) for lane in lanes])
+        counts = np.bincount(
+            np.searchsorted(bounds, order[: outputs.done], "right"), minlength=len(lanes)
+        )
+        taken = [
+            t
+            for b, count in zip(self._backlogs, counts.tolist(), strict=True)
+            for t in b.take(count)
+        ]
+        self._publish(outputs, batch, taken)
+        for part in taken:
+            self._divert(part)
+        return True
+
+    def _decode(self, records: Records) -> Chunk:
+        batch, refusals = rows_from_records(records, self._decoders[records.kind])
+        addresses, shards = batch.addresses(), None
+        # A stream that is in memory is known to be this shard's, so few ids need hashing.
+        indices, stream_ids = self.stored.shard.absent(addresses)
+        homes = [self._shard_of(stream_id, self._group.shards) for stream_id in stream_ids]
+        if homes.count(self.number) < len(homes):
+            shards = np.full(len(addresses), HERE)
+            shards[indices] = homes
+            shards[shards == self.number] = HERE
+            addresses[shards != HERE] = 0
+        return Chunk(records, batch, addresses, np.array(records.times), refusals, shards)
+
+    def _publish(self, outputs: Outputs, batch: Addresses, taken: list[Taken]) -> None:
+        self.outbox.add_outputs(outputs)
+        refused_events = {int(batch[r.index]): r.refusal for r in outputs.refused if not r.origin}
+        for chunk, start, end in taken if refused_events else ():
+            for index, address in enumerate(chunk.addresses[start:end].tolist(), start):
+                if refusal := refused_events.get(address):
+                    self.outbox.add_dead_letter(chunk.records.original(index), refusal)
+
+    def _divert(self, taken: Taken) -> None:
+        """Deal with the records that did not go to the engine."""
+        (chunk, start, end), outbox = taken, self.outbox
+        if chunk.records.kind == rows.EVENT:
+            outbox.event_times.append(chunk.times[start:end][chunk.addresses[start:end] != 0])
+        for index in sorted(index for index in chunk.refusals if start <= index < end):
+            outbox.add_dead_letter(chunk.records.original(index), chunk.refusals[index])
+        if chunk.shards is None:
+            return
+        shards, name = (
+            chunk.shards[start:end],
+            "features" if chunk.records.kind == rows.EVENT else "labels",
+        )
+        for shard in np.unique(shards[shards != HERE]).tolist():
+            indices = (start + np.flatnonzero(shards == shard)).tolist()
+            values = list(bundles(chunk.records, indices))
+            outbox.add(Batch(self._group.internal.forward, [None] * len(values), values, shard))
+            outbox.counts[catalogue.FORWARDED, name] += len(indices)
+
+    def _take_forwarded(self) -> bool:
+        """Process some of what the forward topic has brought, as it comes."""
+        source, work = self._forwarded, 0
+        while source.unread and work < _FORWARDED_AT_ONCE:
+            records = source.unread[0][0]
+            work += self._obey(records)
+            if len(records.values) == 1:
+                source.pop()
+            else:
+                source.unread[0] = records.after_first(), source.unread[0][1]
+        return work > 0
+
+    def _obey(self, records: Records) -> int:
+        """Act on the first record. Return roughly how many events' worth of work that was."""
+        try:
+            message = decode_forwarded(records.values[0] or b"")
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            detail = f"only spasc may write to this topic: {error}"
+            self.outbox.add_dead_letter(records.original(0), Refusal(Reason.MALFORMED, detail))
+            return 1
+        if isinstance(message, Bundle):
+            chunk = self._decode(message.records)
+            whole, done = Taken(chunk, 0, len(chunk.times)), 0
+            for outputs in self.stored.process_all(chunk.addresses):
+                self._publish(outputs, chunk.addresses[done:], [whole])
+                done += outputs.done
+            self._divert(whole)
+            return done
+        if isinstance(message, Forget):
+            self.stored.erase([message.stream_id.encode()])
+        else:
+            self.stored.set_prior(message.compressed and zlib.decompress(message.compressed))
+            log.info(
+                "Shard %d has a new prior from offset %d of %s.",
+                self.number,
+                records.offsets[0],
+                records.topic,
+            )
+        return 1
+
+    def has_news(self, pressure: Pressure) -> bool:
+        moved = self.offsets() != self.stored.head.offsets
+        return self.must_commit or moved or self.stored.has_news(pressure)
+
+    def sealed_offsets(self) -> dict[Partition, int]:
+        assert self._sealed
+        return self._sealed[0].head.offsets
+
+    @property
+    def is_sealed(self) -> bool:
+        return self._sealed is not None
+
+    def seal(self, now: int, pressure: Pressure) -> None:
+        """Add the block, the checkpoints and the head to the outbox."""
+        internal, ids = self._group.internal, self._group.ids
+        inputs = [Input(*place, offset, ids[place[0]]) for place, offset in self.offsets().items()]
+        sealed = self.stored.seal(inputs, now, pressure)
+        *checkpoints, (head_key, head) = sealed.state_records
+        keys, values = [key for key, _ in checkpoints], [value for _, value in checkpoints]
+        blocks = sealed.log_values
+        log_batch = Batch(internal.log, [None] * len(blocks), blocks, self.number, offsets=[])
+        head_batch = Batch(internal.state, [head_key], [head], self.number, offsets=[])
+        for batch in log_batch, Batch(internal.state, keys, values, self.number), head_batch:
+            self.outbox.add(batch)
+        self._sealed = sealed, log_batch, head_batch
+
+    def committed(self) -> None:
+        assert self._sealed
+        (sealed, log_batch, head_batch), self._sealed = self._sealed, None
+        self.must_commit = False
+        self.stored.committed(sealed, log_batch.offsets or [], max(head_batch.offsets or [-1]))

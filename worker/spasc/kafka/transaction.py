@@ -1,0 +1,176 @@
+"""One transaction at a time, for all of a worker's shards."""
+
+import enum
+import functools
+import logging
+import struct
+import time
+import uuid
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import repeat
+from typing import Any
+
+from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
+
+from spasc.errors import SpascError
+from spasc.kafka.cluster import PARTITIONERS, check_access, error_of
+from spasc.kafka.group import Group
+from spasc.kafka.topics import MAX_FORWARDED_BYTES
+
+log = logging.getLogger(__name__)
+
+# A dead worker's open transaction blocks readers for this long.
+TIMEOUT_SECONDS = 10
+ANY_PARTITION = -1
+
+_WRITING = {
+    "transaction.timeout.ms": TIMEOUT_SECONDS * 1000,
+    "message.max.bytes": MAX_FORWARDED_BYTES,
+    "queue.buffering.max.kbytes": 32 << 10,
+    "queue.buffering.max.messages": 200_000,
+    "linger.ms": 20,  # a commit flushes at once, so this adds no latency
+    "batch.size": 900_000,
+}
+_INCURABLE = {
+    KafkaError.MSG_SIZE_TOO_LARGE: "Raise the topic's max.message.bytes to at least 1 MB.",
+    KafkaError.RECORD_LIST_TOO_LARGE: "Raise the topic's segment.bytes.",
+    KafkaError.INVALID_RECORD: "If the topic is compacted, set cleanup.policy=delete.",
+    KafkaError.UNKNOWN_TOPIC_OR_PART: "It has been deleted. Start the worker again.",
+    KafkaError._UNKNOWN_TOPIC: "It has been deleted. Start the worker again.",
+    KafkaError._UNKNOWN_PARTITION: "It has been deleted. Start the worker again.",
+}
+_GENERATION = struct.Struct("=7xi")  # in librdkafka's serialised group metadata
+
+
+@dataclass
+class Batch:
+    topic: str
+    keys: Sequence[bytes | None]
+    values: Sequence[bytes | None]
+    partition: int = ANY_PARTITION
+    headers: dict[str, Any] | None = None
+    offsets: list[int] | None = None  # given a list, it gets the records' offsets
+
+    def note_delivery(self, error: KafkaError | None, message: Message) -> None:
+        if self.offsets is not None and not error:
+            self.offsets.append(message.offset() or 0)
+
+
+class Outcome(enum.Enum):
+    COMMITTED = enum.auto()
+    ABORTED = enum.auto()  # nothing landed, and the same may be sent again
+    UNKNOWN = enum.auto()  # only Kafka knows what landed, so the shards must be restored
+
+
+class Transactions:
+    def __init__(self, group: Group, partitioner: str, keep_trying: Callable[[], bool]) -> None:
+        self._group, self._keep_trying = group, keep_trying
+        self._config = _WRITING | {"partitioner": PARTITIONERS[partitioner][1]}
+        self._id = f"{group.name}-{uuid.uuid4()}"
+        self._replace_producer()
+
+    def _replace_producer(self) -> None:
+        fixed = {"transactional.id": self._id}
+        self._producer = self._group.cluster.producer(self._config, fixed)
+        self._ready = self._open = self._failed = False
+        self._topics: set[str] = set()
+
+    def prepare(self, timeout: float) -> bool:
+        """Return whether transactions can begin. This also ends any that this worker left open."""
+        if not self._ready:
+            try:
+                self._producer.init_transactions(timeout)
+                self._ready = True
+            except KafkaException as exception:
+                self._check(error := error_of(exception))
+                if not error.retriable():
+                    raise SpascError(f"Kafka allows no transactions: {error.str()}") from None
+        self._producer.poll(0)
+        return self._ready
+
+    def send(self, batch: Batch) -> None:
+        """Produce into the transaction. If that fails, `commit` will abort."""
+        if self._failed or not self._ready:
+            self._failed = True
+            return
+        try:
+            self._begin()
+            self._topics.add(batch.topic)
+            self._produce(batch)
+        except KafkaException as exception:
+            self._check(error_of(exception))
+            self._failed = True
+
+    def _begin(self) -> None:
+        if not self._open:
+            self._producer.begin_transaction()
+            self._open = True
+
+    def _produce(self, batch: Batch) -> None:
+        produce: Callable[..., None] = self._producer.produce
+        extras: list[Any] = []
+        if batch.offsets is not None:
+            batch.offsets.clear()
+            extras = [batch.partition, batch.note_delivery]
+        elif batch.partition != ANY_PARTITION:
+            extras = [batch.partition]
+        if batch.headers:
+            produce = functools.partial(produce, headers=batch.headers)
+        sent: list[None] = []  # counts, so that a full queue loses no place
+        while len(sent) < len(batch.values):
+            values, keys = batch.values[len(sent) :], batch.keys[len(sent) :]
+            try:
+                sent.extend(map(produce, repeat(batch.topic), values, keys, *map(repeat, extras)))
+            except BufferError:
+                self._producer.poll(0.01)
+        self._producer.poll(0)
+
+    def commit(self, offsets: list[TopicPartition], membership: bytes) -> Outcome:
+        """Commit the records and the offsets, if the member is still the group's."""
+        # The broker takes offsets with generation -1 from anyone, so it would not fence us.
+        if self._failed or _GENERATION.unpack_from(membership)[0] < 0:
+            return self.abort()
+        try:
+            self._begin()
+            self._insist(self._producer.send_offsets_to_transaction, offsets, membership)
+            self._insist(self._producer.commit_transaction)
+        except KafkaException as exception:
+            self._check(error := error_of(exception))
+            return self.abort() if error.txn_requires_abort() else self._give_up(error)
+        self._open = False
+        return Outcome.COMMITTED
+
+    def abort(self) -> Outcome:
+        try:
+            if self._open:
+                self._insist(self._producer.abort_transaction)
+        except KafkaException as exception:
+            return self._give_up(error_of(exception))
+        self._open = self._failed = False
+        return Outcome.ABORTED
+
+    def _insist(self, call: Callable[..., None], *arguments: Any) -> None:
+        """A call that timed out may yet succeed, so it must be repeated, not aborted."""
+        deadline = time.monotonic() + 2 * TIMEOUT_SECONDS
+        while True:
+            try:
+                return call(*arguments, TIMEOUT_SECONDS / 2)
+            except KafkaException as exception:
+                in_time = self._keep_trying() and time.monotonic() < deadline
+                if not (error_of(exception).retriable() and in_time):
+                    raise
+                time.sleep(0.01)
+
+    def _give_up(self, error: KafkaError) -> Outcome:
+        log.warning("A transaction failed (%s). Restoring from what Kafka has.", error.str())
+        self._producer.purge(blocking=False)
+        self._replace_producer()
+        return Outcome.UNKNOWN
+
+    def _check(self, error: KafkaError) -> None:
+        named = [topic for topic in self._topics if f"{topic} [" in error.str()] or self._topics
+        topics = " or ".join(sorted(named))
+        check_access(error, "Write", topics, self._group.name)
+        if cure := _INCURABLE.get(error.code()):
+            raise SpascError(f"Cannot write to {topics}: {error.str()}. {cure}")

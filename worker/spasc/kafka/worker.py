@@ -1,0 +1,119 @@
+"""The worker's loop."""
+
+import contextlib
+import gc
+import logging
+import threading
+import time
+from typing import Any, Self
+
+from spasc.engine.warm_up import warm_up
+from spasc.errors import UnavailableError
+from spasc.kafka.group import Group
+from spasc.kafka.options import WorkerOptions
+from spasc.kafka.outbox import Writers
+from spasc.kafka.owned_shard import OwnedShard
+from spasc.kafka.shards import Shards
+from spasc.kafka.upkeep import Upkeep
+from spasc.monitoring import catalogue
+from spasc.monitoring.metrics import Metrics
+from spasc.monitoring.server import Health, MetricsServer
+
+log = logging.getLogger(__name__)
+
+_IDLE_SECONDS = 0.1  # the longest wait for input, between looks at the group
+_GATHER_SECONDS = 0.02  # with a commit ahead, input is left to gather for up to this long
+_RETRY_SECONDS = 1
+
+
+class Worker:
+    """`with Worker(options) as worker: worker.run(stop)`. A test may call `step` instead."""
+
+    def __init__(self, options: WorkerOptions) -> None:
+        self.options, self.metrics, self.health = options, Metrics(), Health()
+        self._stop = threading.Event()
+        self._interval = options.commit_interval.total_seconds()
+        self._commit_at = self._decode_at = 0.0
+        self._busy = False
+        with contextlib.ExitStack() as opened:
+            host, port = options.metrics_host, options.metrics_port
+            self.server = MetricsServer(host, port, self.metrics, self.health)
+            opened.callback(self.server.close)
+            group = Group.prepare(options)
+            warm_up(options)  # before joining, so that no shard waits for the compiler
+            writers = self._connect_formats()
+            self._shards = Shards(options, group, writers, self.metrics, self._keep_trying)
+            opened.push(lambda failure, *_: self._shards.close(commit=failure is None))
+            self._upkeep = Upkeep(options, self._shards, self.metrics)
+            self._shards.join()
+            self._opened = opened.pop_all()
+        log.info(
+            "Joining the group %s, of %d shards. Metrics are at http://%s:%d/metrics",
+            *(group.name, group.shards, host, self.server.server_port),
+        )
+
+    def _connect_formats(self) -> Writers:
+        while True:
+            try:
+                return Writers(self.options)
+            except UnavailableError as error:
+                log.warning("Waiting: %s", error)
+                time.sleep(_RETRY_SECONDS)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *failure: Any) -> None:
+        self.health.ready = False
+        self._opened.__exit__(*failure)
+
+    def run(self, stop: threading.Event) -> None:
+        """Work until `stop` is set. Leaving the `with` block then commits."""
+        self._stop = stop
+        # A batch makes thousands of objects and no cycles. Collecting among them is wasted time.
+        gc.freeze()
+        gc.set_threshold(100_000)
+        while not stop.is_set():
+            self.step()
+
+    def step(self) -> None:
+        shards = self._shards
+        self._keep_trying()
+        shards.membership.poll()
+        shards.activate_restored()
+        can_write = shards.transactions.prepare(_IDLE_SECONDS)
+        self.health.ready = can_write and shards.membership.joined and not shards.restoring
+        if not can_write:
+            return
+        until_commit = max(self._commit_at - time.monotonic(), 0)
+        if self._busy:
+            shards.reader.read(0, expect_many=True)
+        elif until_commit:
+            shards.reader.read(min(until_commit, _GATHER_SECONDS), expect_many=True)
+        else:
+            shards.reader.read(_IDLE_SECONDS / (10 if shards.restoring else 1), expect_many=False)
+        self._busy = False
+        shards.for_each(self._advance)
+        if time.monotonic() >= self._commit_at:
+            self._commit()
+
+    def _advance(self, shard: OwnedShard) -> None:
+        if time.monotonic() < self._decode_at or not shard.may_advance:
+            return
+        try:
+            self._busy |= shard.advance()
+        except UnavailableError as error:
+            log.warning("Waiting: %s", error)
+            self._decode_at = time.monotonic() + _RETRY_SECONDS
+
+    def _commit(self) -> None:
+        started = time.monotonic()
+        if self._shards.commit():
+            self._commit_at = started + self._interval
+        self._upkeep.run()
+
+    def _keep_trying(self) -> bool:
+        """Show that the loop is alive, and say whether it is still wanted."""
+        self.health.last_turn = time.monotonic()
+        self.metrics.set(catalogue.LAST_TURN, time.time())
+        return not self._stop.is_set()

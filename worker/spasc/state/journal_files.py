@@ -1,0 +1,77 @@
+"""The committed part of a shard's journal, on local disk."""
+
+import os
+import tempfile
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+from spasc.compiled import resize
+from spasc.engine.journal import FILE_BYTES, Journal
+from spasc.engine.ledger import Ledger
+
+_ZEROED_AT_ONCE = 4 << 20
+
+
+class JournalFiles:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._descriptors: dict[int, int] = {}
+        self._spilled: dict[int, IO[bytes]] = {}
+        self._zeroed = 0
+        for path in folder.glob("[0-9]*.journal"):
+            self._open(int(path.stem))
+
+    def _open(self, number: int) -> int:
+        if number not in self._descriptors:
+            self._descriptors[number] = os.open(self._path(number), os.O_RDWR | os.O_CREAT, 0o600)
+        return self._descriptors[number]
+
+    def _path(self, number: int) -> Path:
+        return self._folder / f"{number}.journal"
+
+    def write(self, position: int, data: bytes | memoryview) -> None:
+        rest = memoryview(data)
+        while rest:
+            number, offset = divmod(position, FILE_BYTES)
+            written = os.pwrite(self._open(number), rest[: FILE_BYTES - offset], offset)
+            position, rest = position + written, rest[written:]
+
+    def attach(self, journal: Journal) -> None:
+        """Have the engine read from the files that there are now."""
+        first, last = min(self._descriptors, default=0), max(self._descriptors, default=-1)
+        journal.files = np.array([self._descriptors.get(n, -1) for n in range(first, last + 1)])
+        journal.first_file = first
+
+    def trim(self, position: int) -> None:
+        """Get rid of the bytes before `position`."""
+        for number in [n for n in self._descriptors if n < position // FILE_BYTES]:
+            os.close(self._descriptors.pop(number))
+            self._path(number).unlink(missing_ok=True)
+        # A quiet shard takes long to fill a file, and erased events must not stay that long.
+        start = max(self._zeroed, position - position % FILE_BYTES)
+        self._zeroed = min(position, start + _ZEROED_AT_ONCE)
+        self.write(start, bytes(max(self._zeroed - start, 0)))
+
+    def spill(self, ledger: Ledger, most_bytes: int) -> None:
+        """Move the oldest parts of the indexes to disk, until the rest fits in `most_bytes`."""
+        indexes = ledger.labels.generations, ledger.events.generations
+        generations = [generation for index in indexes for generation in index]
+        for descriptor in self._spilled.keys() - {generation.file for generation in generations}:
+            self._spilled.pop(descriptor).close()
+        size = sum(generation.slots.nbytes for generation in generations)
+        for generation in (older for index in indexes for older in index[:-1]):
+            if size > most_bytes and (slots := generation.slots).size:
+                file = tempfile.TemporaryFile(dir=self._folder)  # noqa: SIM115
+                file.write(slots.data)
+                file.flush()
+                self._spilled[file.fileno()], generation.file = file, file.fileno()
+                size -= slots.nbytes
+                resize(generation, "slots", 0)
+
+    def close(self) -> None:
+        while self._descriptors:
+            os.close(self._descriptors.popitem()[1])
+        while self._spilled:
+            self._spilled.popitem()[1].close()
