@@ -10,8 +10,12 @@ from spasc.cli.settings import settings_of
 
 COMMANDS = {
     "run": "Run the worker.",
+    "replay": "Back-test on a labelled file, with no Kafka.",
     "inspect": "Show what a group holds for one stream.",
     "forget": "Erase one stream's model and pending events.",
+    "prior set": "Give every stream of a group a prior.",
+    "prior clear": "Take the prior away again.",
+    "snapshot": "Save a group's models, pending events and offsets to a file.",
     "compile": "Compile the kernels now, so that no later start has to.",
 }
 

@@ -30,11 +30,12 @@ _RESIDENCE_BYTES = Residence._numba_type_.size
 
 
 @entry
-def list_absent(core: Core, batch: NDArray[np.int64], out: Table) -> None:
-    """The index and stream id of each row whose stream is not in memory."""
+def list_absent(core: Core, batch: NDArray[np.int64], everyone: bool, out: Table) -> None:
     for index in range(len(batch)):
         row = row_at(batch[index])
-        if batch[index] and not find_stream(core.residents, row.stream_hash, rows.stream_id(row)):
+        if batch[index] and (
+            everyone or not find_stream(core.residents, row.stream_hash, rows.stream_id(row))
+        ):
             write_integer(add_row(out), index)
             write_bytes(out.cells, msgpack.BINARY, rows.stream_id(row))
 

@@ -51,6 +51,7 @@ class Shard:
 
     def __init__(self, options: EngineOptions) -> None:
         self.options = options
+        self.prior: bytes | None = None
         self.learner = learner = load_learner(options.learner)
         self._workspace = learner.workspace(options)
         self._table, self._reader, self._eviction_slot = Table(), Reader(), 0
@@ -108,9 +109,9 @@ class Shard:
             tail.size -= expired
             self.journal.tail_start = self.horizon
 
-    def absent(self, addresses: Addresses) -> tuple[list[int], list[bytes]]:
-        """The indices and stream ids of the rows whose streams are not in memory."""
-        checkpoints.list_absent(self.core, addresses, self._table)
+    def absent(self, addresses: Addresses, everyone: bool = False) -> tuple[list[int], list[bytes]]:
+        """The indices and stream ids of the rows whose streams are not in memory, or of all."""
+        checkpoints.list_absent(self.core, addresses, everyone, self._table)
         indices, stream_ids = self._table.take(2)
         return indices, stream_ids
 
@@ -147,6 +148,7 @@ class Shard:
 
     def set_prior(self, packed: bytes | None) -> None:
         checkpoints.release_prior(self.core)
+        self.prior = packed
         if packed:
             self.core.prior = checkpoints.unpack_stream(self.core, np.frombuffer(packed, np.uint8))
 

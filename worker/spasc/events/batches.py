@@ -68,7 +68,7 @@ def _write_rows(
         builder.begin_row(draft)
         with_features = read_length(reader) > 3
         for name in (draft.stream, draft.event, draft.label):
-            _read_name(_next_field(reader), name)
+            read_name(_next_field(reader), name)
         if with_features:
             _read_inputs(reader, draft)
         memo = read_bytes(bench.memos) if with_memos else builder.text_of(draft.label)[:0]
@@ -82,7 +82,7 @@ def _next_field(reader: Reader) -> Reader:
 
 
 @kernel
-def _read_name(reader: Reader, name: Name) -> None:
+def read_name(reader: Reader, name: Name) -> None:
     tag = peek(reader)
     if msgpack.is_string(tag):
         builder.set_text(name, read_bytes(reader))

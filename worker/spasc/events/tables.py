@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from spasc.compiled import Struct, entry, kernel, msgpack, resize
 from spasc.compiled.msgpack import Reader, peek, read_bytes, read_length
 from spasc.events import builder, rows
-from spasc.events.batches import _read_name as read_name
+from spasc.events.batches import read_name as read_name
 from spasc.events.builder import Draft, Rows
 from spasc.events.messages import Id, Label
 from spasc.events.words import add_words, fold

@@ -66,6 +66,14 @@ class Group:
         ids = topic_ids(cluster, [*inputs, *internal.required])
         return cls(cluster, options.group, internal, shards, ids)
 
+    def has_members(self) -> bool:
+        described = self.cluster.admin.describe_consumer_groups([self.name])[self.name]
+        try:
+            return bool(described.result().members)
+        except KafkaException as exception:
+            check_access(error_of(exception), "Describe", "", self.name)
+            return False
+
 
 class Offsets:
     """Asks where partitions begin and end, and where the group stands. One thread may use it."""

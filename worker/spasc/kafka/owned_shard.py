@@ -19,9 +19,11 @@ from spasc.kafka.forwarding import Bundle, Forget, bundles, decode_forwarded
 from spasc.kafka.group import Group
 from spasc.kafka.inputs import FORWARDED, Source
 from spasc.kafka.outbox import Outbox
+from spasc.kafka.seeding import Seeding
 from spasc.kafka.transaction import Batch
 from spasc.monitoring import catalogue
-from spasc.state.records import Input
+from spasc.state.progress import Progress
+from spasc.state.snapshots import Snapshot
 from spasc.state.stored_shard import Pressure, Sealed, StoredShard
 
 log = logging.getLogger(__name__)
@@ -37,6 +39,7 @@ class OwnedShard:
         stored: StoredShard,
         decoders: Mapping[int, Decode],
         outbox: Outbox,
+        snapshot: Snapshot | None,
     ) -> None:
         self.number, self.stored, self.outbox = number, stored, outbox
         self._group, self._decoders = group, decoders
@@ -44,6 +47,13 @@ class OwnedShard:
         self.sources: list[Source] = []
         self._backlogs: list[Backlog] = []
         self._sealed: tuple[Sealed, Batch, Batch] | None = None
+        self._progress = Progress(stored.head)
+        self._caught_up_on_orders = False
+        self._seeding = None
+        if snapshot and (seed := stored.head.seed) and not seed.complete:
+            self._seeding = Seeding(
+                snapshot, seed, lambda s: self._shard_of(s, group.shards) == number
+            )
         self.must_commit = True
         self.aged_position = 0  # streams that changed before this are due for a checkpoint
         self.expired_position = 0  # where the horizon is to go
@@ -68,13 +78,22 @@ class OwnedShard:
         return sum(source.end(ends) - offsets[source.partition] for source in self.sources)
 
     @property
-    def may_advance(self) -> bool:
-        """A group's first predictions come after its first head, which marks them as its own."""
-        return bool(self.stored.head.inputs)
+    def is_seeding(self) -> bool:
+        return self._seeding is not None
 
     def advance(self) -> bool:
         """Process one batch. Return whether there was one."""
+        if self._seeding and not self.must_commit:
+            self._seeding.advance(self.stored)
+            self.must_commit = True
+        # A group's first predictions come after its first head, which marks them as its own.
+        if self._seeding or self.stored.is_new:
+            return False
         forwarded = self._take_forwarded()
+        # What was ordered while the shard had no owner comes before its backlog.
+        self._caught_up_on_orders |= not (self._forwarded.has_backlog or self._forwarded.unread)
+        if not self._caught_up_on_orders:
+            return forwarded
         if all(backlog.is_empty for backlog in self._backlogs):
             return forwarded
         for backlog in self._backlogs:
@@ -102,6 +121,13 @@ class OwnedShard:
     def _decode(self, records: Records) -> Chunk:
         batch, refusals = rows_from_records(records, self._decoders[records.kind])
         addresses, shards = batch.addresses(), None
+        if done_before := self._progress.done_before(records):
+            for index, stream_id in zip(*self.stored.shard.absent(addresses, True), strict=True):
+                if (
+                    records.offsets[index]
+                    < done_before[self._shard_of(stream_id, len(done_before))]
+                ):
+                    addresses[index] = 0
         # A stream that is in memory is known to be this shard's, so few ids need hashing.
         indices, stream_ids = self.stored.shard.absent(addresses)
         homes = [self._shard_of(stream_id, self._group.shards) for stream_id in stream_ids]
@@ -137,6 +163,7 @@ class OwnedShard:
             indices = (start + np.flatnonzero(shards == shard)).tolist()
             values = list(bundles(chunk.records, indices))
             outbox.add(Batch(self._group.internal.forward, [None] * len(values), values, shard))
+            self._progress.note_sent(chunk.records, indices, shard)
             outbox.counts[catalogue.FORWARDED, name] += len(indices)
 
     def _take_forwarded(self) -> bool:
@@ -166,6 +193,7 @@ class OwnedShard:
                 self._publish(outputs, chunk.addresses[done:], [whole])
                 done += outputs.done
             self._divert(whole)
+            self._progress.note_received(message.records)
             return done
         if isinstance(message, Forget):
             self.stored.erase([message.stream_id.encode()])
@@ -193,9 +221,14 @@ class OwnedShard:
 
     def seal(self, now: int, pressure: Pressure) -> None:
         """Add the block, the checkpoints and the head to the outbox."""
-        internal, ids = self._group.internal, self._group.ids
-        inputs = [Input(*place, offset, ids[place[0]]) for place, offset in self.offsets().items()]
-        sealed = self.stored.seal(inputs, now, pressure)
+        internal, progress = self._group.internal, self._progress
+        sealed = self.stored.seal(
+            now,
+            pressure._replace(everything=self.is_seeding),
+            inputs=progress.inputs(self.offsets(), self._group.ids),
+            received=dict(progress.received),
+            seed=self._seeding.seed if self._seeding else self.stored.head.seed,
+        )
         *checkpoints, (head_key, head) = sealed.state_records
         keys, values = [key for key, _ in checkpoints], [value for _, value in checkpoints]
         blocks = sealed.log_values
@@ -209,4 +242,6 @@ class OwnedShard:
         assert self._sealed
         (sealed, log_batch, head_batch), self._sealed = self._sealed, None
         self.must_commit = False
+        if self._seeding and self._seeding.seed.complete:
+            self._seeding = None
         self.stored.committed(sealed, log_batch.offsets or [], max(head_batch.offsets or [-1]))

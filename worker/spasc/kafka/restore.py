@@ -71,6 +71,17 @@ class Restorer:
                 "if you have a snapshot. Nothing has been changed."
             ) from None
 
+    def newest_head(self, number: int) -> Head | None:
+        partition, request = (self.group.internal.state, number), Request(number, Path(), 0)
+        end = patiently(self.offsets.ends, [partition])[partition]
+        for start in max(end - _RECORDS_AT_ONCE, 0), 0:
+            heads = [
+                value for _, key, value in self._read(partition, start, request) if key == HEAD_KEY
+            ]
+            if heads:
+                return records.decode_head(heads[-1] or b"")
+        return None
+
     def _restore(self, request: Request) -> StoredShard | None:
         group, internal = self.group, self.group.internal
         state, journal = (internal.state, request.number), (internal.log, request.number)

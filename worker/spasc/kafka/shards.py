@@ -28,6 +28,7 @@ from spasc.monitoring.reports import Reporter
 from spasc.state.cache import disk_errors, wipe
 from spasc.state.folders import StateFolder
 from spasc.state.memory import MemoryPlan
+from spasc.state.snapshots import Snapshot
 from spasc.state.stored_shard import Pressure
 
 log = logging.getLogger(__name__)
@@ -41,6 +42,7 @@ class Shards:
         options: WorkerOptions,
         group: Group,
         writers: Writers,
+        snapshot: Snapshot | None,
         metrics: Metrics,
         keep_trying: Callable[[], bool],
     ) -> None:
@@ -53,10 +55,19 @@ class Shards:
         self.reporter = Reporter(metrics, options.watch_streams)
         self.transactions = Transactions(group, options.partitioner, keep_trying)
         self.reader, self.watcher = Reader(group), Watcher(group, options)
-        self.membership, self._takeovers = Membership(group, self), Takeovers(group, options)
+        self.membership, self._takeovers = (
+            Membership(group, self),
+            Takeovers(group, options, snapshot),
+        )
+        self._snapshot = snapshot
         self.active: dict[int, OwnedShard] = {}
         self.restoring: dict[int, tuple[Request, Future[Restored]]] = {}
         self.aborted = False  # the active shards' outboxes have to be sent again
+
+    @property
+    def is_ready(self) -> bool:
+        seeding = any(shard.is_seeding for shard in self.active.values())
+        return self.membership.joined and not self.restoring and not seeding
 
     def assigned(self, shards: list[int]) -> None:
         owned = len(self.active) + len(self.restoring) + len(shards)
@@ -130,7 +141,7 @@ class Shards:
                 rules.skip_from, rules.skip_to = span.start, span.end + 1
             outbox = Outbox(self._writers, self.transactions.send)
             shard = self.active[number] = OwnedShard(
-                number, self.group, stored, self._decoders, outbox
+                number, self.group, stored, self._decoders, outbox, self._snapshot
             )
             for source in sources:
                 self._add_source(shard, source)

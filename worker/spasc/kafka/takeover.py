@@ -12,9 +12,11 @@ from spasc.kafka.group import Group
 from spasc.kafka.inputs import FORWARDED, Source
 from spasc.kafka.options import WorkerOptions
 from spasc.kafka.restore import Request, Restorer
+from spasc.kafka.seeding import check_origin
 from spasc.kafka.topics import partition_count, topic_ids
-from spasc.state.records import Head, Input
+from spasc.state.records import Head, Input, Seed
 from spasc.state.shape import FIXED_SETTINGS, Shape
+from spasc.state.snapshots import Snapshot
 from spasc.state.stored_shard import StoredShard
 
 log = logging.getLogger(__name__)
@@ -26,8 +28,8 @@ class Restored(NamedTuple):
 
 
 class Takeovers:
-    def __init__(self, group: Group, options: WorkerOptions) -> None:
-        self._group, self._options = group, options
+    def __init__(self, group: Group, options: WorkerOptions, snapshot: Snapshot | None) -> None:
+        self._group, self._options, self._snapshot = group, options, snapshot
         self._shape = Shape.of(options, (*FIXED_SETTINGS, "partitioner"))
         self._thread = ThreadPoolExecutor(1, "restore")
         self.restorer = Restorer(group)
@@ -39,7 +41,11 @@ class Takeovers:
 
     def start(self, request: Request) -> Future[Restored]:
         request.options = self._options
-        request.first_head = Head(shape=self._shape, shards=self._group.shards)
+        request.first_head = head = Head(shape=self._shape, shards=self._group.shards)
+        if self._snapshot:
+            head.seed = Seed(self._snapshot.id)
+            ours = (i for i in self._snapshot.inputs if i.partition % head.shards == request.number)
+            head.inputs = list(ours)
         return self._thread.submit(self._take_over, request)
 
     def close(self) -> None:
@@ -59,7 +65,8 @@ class Takeovers:
         assert stored
         try:
             group.ids |= topic_ids(group.cluster, self.kinds)
-            known = self._known_offsets(stored.head, committed, request.number)
+            check_origin(stored.head, self._snapshot, group.name)
+            known = self._known_offsets(stored, committed, request.number)
             starts = patiently(restorer.offsets.starts, partitions)
             ends = patiently(restorer.offsets.ends, partitions)
             sources = [
@@ -84,18 +91,18 @@ class Takeovers:
         return Restored(stored, sources)
 
     def _known_offsets(
-        self, head: Head, committed: dict[Partition, tuple[int, bool]], number: int
+        self, shard: StoredShard, committed: dict[Partition, tuple[int, bool]], number: int
     ) -> dict[Partition, int]:
         """The head's offsets. A new shard may start from those that an operator has set."""
         name, choice = self._group.name, self._options.moved_offsets
-        if not head.inputs and any(ours for _, ours in committed.values()):
+        if shard.is_new and any(ours for _, ours in committed.values()):
             raise SpascError(
                 f"The group {name} has processed input, but {self._group.internal.state} holds "
                 f"nothing for shard {number}: the topic has been deleted or cut. Put it back, or "
                 "start a new --group, with --from-snapshot if you have a snapshot."
             )
         offsets = {partition: offset for partition, (offset, _) in committed.items()}
-        for stored in filter(self._still_exists, head.inputs):
+        for stored in filter(self._still_exists, shard.head.inputs):
             partition = stored.topic, stored.partition
             moved = offsets.get(partition, stored.offset)
             if moved != stored.offset and choice == "stop":

@@ -18,6 +18,7 @@ from spasc.kafka.upkeep import Upkeep
 from spasc.monitoring import catalogue
 from spasc.monitoring.metrics import Metrics
 from spasc.monitoring.server import Health, MetricsServer
+from spasc.state.snapshots import Snapshot
 
 log = logging.getLogger(__name__)
 
@@ -39,10 +40,13 @@ class Worker:
             host, port = options.metrics_host, options.metrics_port
             self.server = MetricsServer(host, port, self.metrics, self.health)
             opened.callback(self.server.close)
+            snapshot = Snapshot(options.from_snapshot, options) if options.from_snapshot else None
             group = Group.prepare(options)
             warm_up(options)  # before joining, so that no shard waits for the compiler
             writers = self._connect_formats()
-            self._shards = Shards(options, group, writers, self.metrics, self._keep_trying)
+            self._shards = Shards(
+                options, group, writers, snapshot, self.metrics, self._keep_trying
+            )
             opened.push(lambda failure, *_: self._shards.close(commit=failure is None))
             self._upkeep = Upkeep(options, self._shards, self.metrics)
             self._shards.join()
@@ -82,7 +86,7 @@ class Worker:
         shards.membership.poll()
         shards.activate_restored()
         can_write = shards.transactions.prepare(_IDLE_SECONDS)
-        self.health.ready = can_write and shards.membership.joined and not shards.restoring
+        self.health.ready = can_write and shards.is_ready
         if not can_write:
             return
         until_commit = max(self._commit_at - time.monotonic(), 0)
@@ -98,7 +102,7 @@ class Worker:
             self._commit()
 
     def _advance(self, shard: OwnedShard) -> None:
-        if time.monotonic() < self._decode_at or not shard.may_advance:
+        if time.monotonic() < self._decode_at:
             return
         try:
             self._busy |= shard.advance()

@@ -26,13 +26,34 @@ _CHECKPOINT = struct.Struct("<H12sHqqHI")
 Record = tuple[bytes, bytes | None]
 
 
-class Input(msgspec.Struct):
+class Input(msgspec.Struct, omit_defaults=True):
     """How far a shard has read one partition."""
 
     topic: str
     partition: int
     offset: int
     topic_id: str = ""
+    # After a snapshot: for each of the old group's shards, the offset before which it had
+    # processed its streams' records. It is empty once they are all behind `offset`.
+    done_before: list[int] = []
+    # By shard: the offset of the first record that was forwarded there, and that after the last.
+    sent: dict[int, tuple[int, int]] = {}
+
+    @property
+    def name(self) -> str:
+        return input_name(self.topic, self.partition)
+
+
+def input_name(topic: str, partition: int) -> str:
+    return f"{topic}/{partition}"
+
+
+class Seed(msgspec.Struct, frozen=True):
+    """How far a shard has come through the snapshot that its group started from."""
+
+    snapshot: str
+    frames: int = 0
+    complete: bool = False
 
 
 class Head(msgspec.Struct, kw_only=True):
@@ -47,6 +68,14 @@ class Head(msgspec.Struct, kw_only=True):
     replay_from: int = FIRST_POSITION  # rows before this are in the checkpoints
     digest: int = 0  # of the checkpoints
     prior_bytes: int = 0
+    received: dict[str, int] = {}  # by input: the offset after the last record forwarded here
+    seed: Seed | None = None
+
+    @property
+    def is_starting(self) -> bool:
+        """Whether the shard has yet to take in, or to get past, the snapshot it started from."""
+        seeding = self.seed is not None and not self.seed.complete
+        return seeding or any(known.done_before for known in self.inputs)
 
     @property
     def offsets(self) -> dict[tuple[str, int], int]:

@@ -17,9 +17,9 @@ LEARNER_SETTINGS = tuple(field.name for field in dataclasses.fields(LearnerOptio
 FIXED_SETTINGS = (*LEARNER_SETTINGS, "default_label")
 
 
-def check_format(version: int, what: str) -> None:
+def check_format(version: int, what: str, failure: type[SpascError] = SpascError) -> None:
     if version > FORMAT:
-        raise SpascError(
+        raise failure(
             f"{what} was written by a newer spasc, in format {version}; this one reads up to "
             f"{FORMAT}. Upgrade spasc. Nothing has been changed."
         )
@@ -37,18 +37,24 @@ class Shape(msgspec.Struct, frozen=True):
     def options(self) -> EngineOptions:
         return EngineOptions(**{k: v for k, v in self.settings.items() if k in FIXED_SETTINGS})
 
-    def check(self, options: EngineOptions, what: str, otherwise: str) -> None:
+    def check(
+        self,
+        options: EngineOptions,
+        what: str,
+        otherwise: str,
+        failure: type[SpascError] = SpascError,
+    ) -> None:
         """Raise unless `what`, which has this shape, can be used with the options."""
         for name, stored in self.settings.items():
             if (wanted := getattr(options, name, stored)) != stored:
                 flag = "--" + name.replace("_", "-")
                 made, now = (f"no {flag}" if v is None else f"{flag} {v}" for v in (stored, wanted))
-                raise SpascError(
+                raise failure(
                     f"{what} was made with {made}, but the settings have {now}. "
                     f"Use {made}, or {otherwise}. Nothing has been changed."
                 )
         if self.learner_version != (known := load_learner(options.learner).version):
-            raise SpascError(
+            raise failure(
                 f"{what} holds version {self.learner_version} of {options.learner}, and this spasc "
                 f"has version {known}. Use the spasc that wrote it. Nothing has been changed."
             )

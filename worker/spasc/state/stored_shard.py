@@ -1,9 +1,10 @@
 """A shard with its stored state: what a commit writes, and how the shard is rebuilt from that."""
 
+import sys
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -48,12 +49,13 @@ class Pressure(NamedTuple):
 
     older_than: int = 0  # a journal position
     excess_bytes: int = 0  # of changed streams, which cannot leave memory
+    everything: bool = False
 
 
 class StoredShard:
     def __init__(self, options: EngineOptions, cache: Cache, head: Head) -> None:
         self.shard, self.cache, self.head = Shard(options), cache, head
-        self._new_prior: list[bytes | None] = []
+        self._has_new_prior = False
         self._idle_cursor = 0
         self._some_on_disk = False  # whether any stream may be on disk alone
         self.shard.journal.tail_start = head.position
@@ -120,6 +122,11 @@ class StoredShard:
             addresses = addresses[outputs.done :]
 
     @property
+    def is_new(self) -> bool:
+        """Whether it has never been committed."""
+        return self.cache.stamp.head is None
+
+    @property
     def stream_count(self) -> int:
         return int(self.shard.residents.pool_sizes.sum())
 
@@ -150,32 +157,38 @@ class StoredShard:
 
     def set_prior(self, packed: bytes | None) -> None:
         self.shard.set_prior(packed)
-        self._new_prior = [packed]
+        self._has_new_prior = True
 
     def has_news(self, pressure: Pressure) -> bool:
         shard, head = self.shard, self.head
         moved = (shard.position, shard.horizon) != (head.position, head.horizon)
-        return moved or bool(self._new_prior) or shard.replay_from < self._due(pressure)
+        return moved or self._has_new_prior or shard.replay_from < self._due(pressure)
 
     def _due(self, pressure: Pressure) -> int:
         """Streams that changed before this position are to be checkpointed."""
-        if pressure.excess_bytes > 0:
-            return self.shard.position
+        if pressure.excess_bytes or pressure.everything:
+            return self.shard.position + pressure.everything
         replay = max(REPLAY_FACTOR * self.shard.residents.changed_bytes, LEAST_REPLAY_BYTES)
         return max(self.shard.position - replay, pressure.older_than)
 
-    def seal(self, inputs: list[records.Input], now: int, pressure: Pressure) -> Sealed:
-        """Gather what has changed. Nothing may be processed until that is `committed`."""
+    def seal(self, now: int, pressure: Pressure, **progress: Any) -> Sealed:
+        """Gather what has changed. Nothing may be processed until that is `committed`.
+
+        `progress` gives the fields of the head that concern the inputs.
+        """
         shard, tail = self.shard, self.shard.journal.tail
         block, data = (
             Block(self.head.position, shard.position, now),
             tail.memory[: tail.size].tobytes(),
         )
         budget = min(pressure.excess_bytes, 32 * _SLICE_BYTES) or _SLICE_BYTES + len(data)
-        changes = shard.take_checkpoints(self._due(pressure), budget)
+        changes = shard.take_checkpoints(
+            self._due(pressure), sys.maxsize if pressure.everything else budget
+        )
         keys = [STREAM_PREFIX + change.stream_id for change in changes]
-        for prior in self._new_prior:
-            changes.append(Checkpoint(b"", 0, 0, self.head.prior_bytes, prior))
+        if self._has_new_prior:
+            self._has_new_prior = False
+            changes.append(Checkpoint(b"", 0, 0, self.head.prior_bytes, shard.prior))
             keys.append(PRIOR_KEY)
         checkpoints, learner = [], shard.learner.name.encode()
         state_records: list[Record] = []
@@ -184,14 +197,13 @@ class StoredShard:
             state_records += records.encode_stored(checkpoints[-1], learner, replaced_bytes)
         head = msgspec.structs.replace(
             self.head,
-            inputs=inputs,
+            **progress,
             position=shard.position,
             horizon=shard.horizon,
             replay_from=shard.replay_from,
             digest=shard.core.digest,
+            prior_bytes=len(shard.prior or b""),
         )
-        if self._new_prior:
-            head.prior_bytes = len(self._new_prior.pop() or b"")
         state_records.append(records.encode_head(head))
         return Sealed(
             head, block, data, checkpoints, records.encode_block(block, data), state_records
