@@ -11,6 +11,7 @@ from spasc.cli.settings import settings_of
 COMMANDS = {
     "run": "Run the worker.",
     "replay": "Back-test on a labelled file, with no Kafka.",
+    "send": "Publish a labelled file as feature events and delayed labels.",
     "inspect": "Show what a group holds for one stream.",
     "forget": "Erase one stream's model and pending events.",
     "prior set": "Give every stream of a group a prior.",

@@ -59,15 +59,23 @@ class LocalShard(Shard):
             _leave_gaps(answers, events.count)
         return answers
 
-    def expire(self, position: int) -> None:
+    def process_all(self, addresses: Addresses) -> list[DriftEvent]:
+        drifts = []
+        while len(addresses):
+            outputs = self.process(addresses)
+            drifts += outputs.drifts
+            addresses = addresses[outputs.done :]
+        return drifts
+
+    def expire(self, position: int) -> list[DriftEvent]:
         """End the wait of the rows before `position`, and free them."""
+        drifts = []
         while self.horizon < position:
             span = self.read(self.horizon, position)
-            due = self.expiring(span)
-            while len(due):
-                due = due[Shard.process(self, due).done :]
+            drifts += self.process_all(self.expiring(span))
             self.set_horizon(span.end)
         self.drop_expired_tail()
+        return drifts
 
 
 def _leave_gaps(answers: Answers, count: int) -> None:

@@ -1,0 +1,38 @@
+"""`spasc send`."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from spasc.cli.settings import POSITIONAL
+from spasc.engine.options import EngineOptions
+from spasc.kafka.options import InputOptions
+from spasc.offline.options import FILE, FileOptions
+from spasc.units import milliseconds
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(FileOptions, InputOptions):
+    file: Annotated[Path, POSITIONAL, FILE]
+
+
+def main(settings: Settings) -> None:
+    from spasc.kafka.send import Sender
+    from spasc.offline.send import Backlog
+
+    backlog = Backlog.check(settings.file, settings)
+    if backlog.longest_delay > milliseconds(EngineOptions.label_wait):
+        hours = -(-backlog.longest_delay // 3_600_000)
+        log.warning("To take the latest of these labels, the worker needs --label-wait %dh.", hours)
+    sender = Sender(settings, backlog.first_time)
+    for features, labels in backlog.messages():
+        sender.send(settings.features_topic, *features)
+        sender.send(settings.labels_topic, *labels)
+    sender.flush()
+    print(
+        f"Sent {backlog.events:,} events to {settings.features_topic} "
+        f"and {backlog.labels:,} labels to {settings.labels_topic}."
+    )

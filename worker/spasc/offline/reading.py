@@ -1,0 +1,189 @@
+"""Reads CSV, TSV, JSON Lines and Parquet files, a block at a time, as Arrow tables."""
+
+import csv
+import io
+import itertools
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from spasc.errors import UsageError
+
+BLOCK_BYTES = 2 << 20  # no line may be longer; a record's limit is half of it
+_LINES_ABOVE_HEADER = 50
+_DELIMITERS = ",;\t|"
+
+
+class Block(NamedTuple):
+    table: pa.Table
+    progress: float  # the share of the file that has been read
+    delimiter: str = ","
+    open_ended: bool = False  # later blocks may bring more columns
+
+
+def same_name(first: str, second: str) -> bool:
+    return first.strip().casefold() == second.strip().casefold()
+
+
+def read_blocks(path: Path, label_column: str, encoding: str) -> Iterator[Block]:
+    """The cells of CSV and TSV come as text."""
+    if not path.is_file():
+        raise UsageError(f"{path} {'is not a plain file' if path.exists() else 'does not exist'}.")
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    if suffix in (".xlsx", ".xls", ".ods", ".zip"):
+        raise UsageError(f"Cannot read {suffix} files. Give CSV, TSV, JSON Lines or Parquet.")
+    try:
+        if suffix in (".parquet", ".pq"):
+            yield from _parquet(path)
+        elif suffix in (".jsonl", ".ndjson", ".json"):
+            yield from _json_lines(path, encoding)
+        else:
+            yield from _delimited(path, label_column, encoding)
+    except (pa.ArrowException, OSError, UnicodeError, LookupError, csv.Error) as error:
+        cause = str(error).rstrip(".")
+        if isinstance(error, UnicodeError) or "UTF8" in cause:
+            cause = f"it is not {encoding} text. Give --encoding, such as cp1252 or utf-16"
+        elif "straddl" in cause:
+            cause = f"a row is longer than {BLOCK_BYTES >> 20} MiB, or a quote is never closed"
+        raise UsageError(f"Cannot read {path}: {cause}.") from None
+
+
+class _Bytes:
+    """A file's content, unzipped."""
+
+    def __init__(self, path: Path) -> None:
+        self._file, self._size = pa.OSFile(str(path)), path.stat().st_size
+        zipped = path.suffix.lower() == ".gz"
+        ending = self._file.read_at(4, max(self._size - 4, 0))
+        self._unzipped_size = int.from_bytes(ending, "little") if zipped else self._size
+        self._file.seek(0)
+        self.stream = pa.input_stream(self._file, compression="gzip" if zipped else None)
+
+    def lines(self, encoding: str) -> io.TextIOWrapper:
+        return io.TextIOWrapper(self.stream, encoding)
+
+    def progress(self, used: float = math.inf) -> float:
+        """Both estimates can only be high: Arrow reads ahead, and gzip's size wraps at 4 GiB."""
+        return float(min(self._file.tell() / self._size, used / max(self._unzipped_size, 1)))
+
+
+def _delimited(path: Path, label_column: str, encoding: str) -> Iterator[Block]:
+    line, delimiter, names = _find_header(path, label_column, encoding)
+    ragged: list[pyarrow.csv.InvalidRow] = []
+
+    def on_ragged(row: pyarrow.csv.InvalidRow) -> str:
+        if not row.text.strip(f"{delimiter} \t"):
+            return "skip"
+        ragged.append(row)
+        return "error"
+
+    content = _Bytes(path)
+    try:
+        reader = pyarrow.csv.open_csv(
+            content.stream,
+            pyarrow.csv.ReadOptions(
+                use_threads=False, block_size=BLOCK_BYTES, skip_rows=line, encoding=encoding
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=delimiter, newlines_in_values=True, invalid_row_handler=on_ragged
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
+            ),
+        )
+        for count, batch in enumerate(reader, 1):
+            progress = content.progress(count * BLOCK_BYTES)
+            yield Block(pa.Table.from_batches([batch]), progress, delimiter)
+    except pa.ArrowInvalid:
+        for row in ragged:
+            raise UsageError(
+                f"{path}, line {row.number}: there are {row.actual_columns} cells, but the header "
+                f"has {row.expected_columns}. A cell that holds {delimiter!r} must start and end "
+                f"with a quote. The line starts: {row.text[:60]!r}"
+            ) from None
+        raise
+
+
+def _find_header(path: Path, label_column: str, encoding: str) -> tuple[int, str, list[str]]:
+    """The header is the line that names the label column, and that also shows the delimiter."""
+    with _Bytes(path).lines(encoding) as file:
+        head = file.read(BLOCK_BYTES).removeprefix("\ufeff").split("\n")[:_LINES_ABOVE_HEADER]
+    if not any(map(str.strip, head)):
+        raise UsageError(f"{path} is empty.")
+    readings = (
+        (number, delimiter, next(csv.reader([line], delimiter=delimiter)))
+        for (number, line), delimiter in itertools.product(enumerate(head), _DELIMITERS)
+        if label_column.strip().casefold() in line.casefold()
+    )
+    for number, delimiter, names in readings:
+        if len(names) > 1 and any(same_name(name, label_column) for name in names):
+            return number, delimiter, names
+    raise UsageError(
+        f"{path} has no header with a column {label_column!r} beside the features. Name the "
+        f"column of labels with --label-column. The file starts: {head[0][:200]!r}"
+    )
+
+
+def _json_lines(path: Path, encoding: str) -> Iterator[Block]:
+    from pyarrow import json
+
+    content, first = _Bytes(path), 1
+    with content.lines(encoding) as file:
+        # Each block has a schema of its own, since names may come and go.
+        while lines := file.readlines(BLOCK_BYTES):
+            text = "".join(lines).encode()
+            options = json.ReadOptions(use_threads=False, block_size=len(text) + 1)
+            try:
+                table = json.read_json(pa.BufferReader(text), options)
+            except pa.ArrowInvalid as error:
+                raise UsageError(
+                    f"Cannot read {path}: {error} (row 0 is line {first}). Each line must be one "
+                    "JSON object, and each name must keep its type; null is a missing value."
+                ) from None
+            yield Block(_flatten(table), content.progress(), open_ended=True)
+            first += len(lines)
+
+
+def _parquet(path: Path) -> Iterator[Block]:
+    from pyarrow import parquet
+
+    with parquet.ParquetFile(path, buffer_size=1 << 16, pre_buffer=False) as file:
+        rows, done = max(BLOCK_BYTES // 8 // max(file.metadata.num_columns, 16), 256), 0
+        unnamed_index = [name for name in file.schema_arrow.names if name.startswith("__index_")]
+        for batch in file.iter_batches(rows, use_threads=False):
+            done += len(batch)
+            table = pa.Table.from_batches([batch]).drop_columns(unnamed_index)
+            yield Block(_flatten(table), done / file.metadata.num_rows)
+
+
+def _flatten(table: pa.Table) -> pa.Table:
+    """A column for each part of an object (`a.b`) or a list (`a.0`)."""
+    if not any(pa.types.is_nested(kind) for kind in table.schema.types):
+        return table
+    names, columns = [], []
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        prefix = "" if name == "features" else f"{name}."  # as in a feature event
+        for part, cells in _parts(name, column.combine_chunks()):
+            names.append(prefix + part if part else name)
+            columns.append(cells)
+    return _flatten(pa.table(columns, names))
+
+
+def _parts(name: str, column: pa.Array) -> Iterator[tuple[str, pa.Array]]:
+    if pa.types.is_struct(column.type):
+        yield from zip(column.type.names, column.flatten(), strict=True)
+    elif pa.types.is_map(column.type):
+        raise UsageError(f"The column {name!r} holds maps. Give each feature a column of its own.")
+    elif pa.types.is_nested(column.type):
+        width = pc.max(pc.list_value_length(column)).as_py() or 0
+        padded = pc.list_slice(column, 0, max(width, 1), return_fixed_size_list=True)
+        yield from ((str(index), pc.list_element(padded, index)) for index in range(width))
+    else:
+        yield "", column
