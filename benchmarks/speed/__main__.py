@@ -4,16 +4,17 @@ import argparse
 import contextlib
 import sys
 import tempfile
+from pathlib import Path
 
 from tests.support.broker import Broker
 from tests.support.tools import MissingTool
 
-from . import latency, startup, throughput
+from . import latency, offline, startup, throughput
 from .cluster import Cluster
 from .contenders import CONTENDERS, Failed
 from .workload import STANDARD, WORKLOADS
 
-MODES = ("throughput", "latency", "startup")
+MODES = ("throughput", "latency", "startup", "offline")
 PAIR = ["relay", "spasc"]
 
 
@@ -32,6 +33,7 @@ def parse_arguments():
     add("--repeats", type=int, default=1, help="throughput: runs of each, to take the median of")
     add("--seconds", type=float, default=30, help="latency, startup: how long to watch")
     add("--rate", type=float, help="latency: events a second (default: half the top rate)")
+    add("--replay", nargs="+", type=Path, default=[], help="offline: more labelled files to time")
     add("--brokers", help="a scratch cluster, which keeps the backlogs (default: start a broker)")
     return parser.parse_args()
 
@@ -60,6 +62,8 @@ def run(mode, cluster, options):
             return latency.compare(cluster, workload, contenders, options.seconds, options.rate)
         case "startup":
             return startup.compare(cluster, options.seconds)
+        case "offline":
+            return offline.compare(cluster, options.scale, options.replay)
 
 
 def main():
