@@ -31,3 +31,10 @@ class LearnerOptions:
         float,
         Meta(gt=0, lt=1, description="spasc: the share of its weight that a wrong member keeps."),
     ] = 0.1
+    tree_accuracy: Annotated[
+        float,
+        Meta(ge=0, lt=1, description="ccem-pl: the accuracy that a tree must pass to be kept."),
+    ] = 0.5
+    rho: Annotated[
+        float, Meta(ge=0, le=1, description="ccem-pl: the real leaves' share of a tree's vote.")
+    ] = 0.7

@@ -17,7 +17,7 @@ from spasc.learners.spasc.model import Clusters, Workspace
 from spasc.learners.window import Batch
 
 MAX_ITERATIONS = 10
-SMOOTHING = 1.0  # labels' worth, shared by the classes
+SMOOTHING = 0.1  # labels' worth, shared by the classes
 
 
 @inlined
@@ -62,7 +62,7 @@ def log_likelihood(clusters: Clusters, batch: Batch) -> float:
 
 @kernel
 def build(clusters: Clusters, batch: Batch, work: Workspace) -> None:
-    """Section 3.3.2. The rows are first dealt to the clusters at random."""
+    """Section 3.3.2. The rows are first shuffled, and dealt to the clusters."""
     rows, width = batch.points.shape
     count = min(work.clusters, rows)
     resize(clusters, "centres", count, width)

@@ -4,8 +4,8 @@ from spasc.compiled import entry, inlined, kernel, resize
 from spasc.learners import window
 from spasc.learners.geometry import NO_LABEL, Floats
 from spasc.learners.interface import NEW, RECURRING, Step, report_drift
-from spasc.learners.spasc import clusters
-from spasc.learners.spasc.assignment import assign_batch, learn_profile, summarise
+from spasc.learners.spasc import clusters, rdc
+from spasc.learners.spasc.assignment import assign_batch
 from spasc.learners.spasc.model import Pool, Workspace
 from spasc.learners.window import Batch
 
@@ -44,8 +44,7 @@ def close_window(pool: Pool, work: Workspace, step: Step) -> None:
     size, previous = len(pool.concepts), pool.current
     if size == 0 and batch.labelled == 0:
         return
-    if work.bayesian:
-        summarise(batch, work)
+    rdc.summarise(pool.spread, batch, work)
     best, similar = assign_batch(pool, batch, work) if size else (0, False)
     if similar or size >= work.pool_size or batch.labelled == 0:
         clusters.update(pool.concepts[best].clusters, batch, work)
@@ -53,8 +52,7 @@ def close_window(pool: Pool, work: Workspace, step: Step) -> None:
         best = size
         resize(pool, "concepts", size + 1)
         clusters.build(pool.concepts[best].clusters, batch, work)
-    if work.bayesian:
-        learn_profile(pool.concepts[best].profile, work)
+    rdc.learn(pool.concepts[best], work)
     if batch.labelled:
         _reset_weights(pool, batch, work)
     if best != previous:
@@ -90,12 +88,13 @@ def _reset_weights(pool: Pool, batch: Batch, work: Workspace) -> None:
 @kernel
 def _widen(pool: Pool, batch: Batch) -> None:
     width = window.point_width(pool.window)
+    resize(pool.spread, "mean", width)
+    resize(pool.spread, "variance", width)
+    window.fill_new_columns(pool.window, batch, pool.spread.mean)
     for index in range(len(pool.concepts)):
-        known, profile = pool.concepts[index].clusters, pool.concepts[index].profile
-        resize(known, "centres", len(known.labels), width)
-        for cluster in range(len(known.labels)):
-            window.fill_new_columns(pool.window, batch, known.centres[cluster])
-        if profile.windows:
-            resize(profile, "mean", width)
-            resize(profile, "variance", width)
-            window.fill_new_columns(pool.window, batch, profile.mean)
+        concept = pool.concepts[index]
+        resize(concept, "mean", width)
+        window.fill_new_columns(pool.window, batch, concept.mean)
+        resize(concept.clusters, "centres", len(concept.clusters.labels), width)
+        for cluster in range(len(concept.clusters.labels)):
+            window.fill_new_columns(pool.window, batch, concept.clusters.centres[cluster])

@@ -20,24 +20,27 @@ class Clusters(Struct):
     label_counts: Matrix[np.int64]
 
 
-class Profile(Struct):
-    """A concept's part of the raw data classifier: how the means of its windows are spread."""
-
-    windows: int
-    mean: Vector[np.float32]
-    variance: Vector[np.float32]
-
-
 class Concept(Struct):
     log_weight: float
     clusters: Clusters
-    profile: Profile
+    # Its part of the raw data classifier.
+    windows: int
+    mean: Vector[np.float32]  # of its windows' means
+
+
+class Spread(Struct):
+    """Of all the rows that the pool has learnt from."""
+
+    rows: int
+    mean: Vector[np.float32]
+    variance: Vector[np.float32]
 
 
 class Pool(Struct):
     concepts: list[Concept]
     current: Int32  # the concept of the last window
     window: Window
+    spread: Spread
 
 
 class Workspace(Struct):
@@ -54,8 +57,8 @@ class Workspace(Struct):
     members: Vector[np.int32]  # the cluster of each of the batch's rows
     sums: Matrix[np.float64]
     # For the assignment.
-    batch_mean: Vector[np.float64]
-    variance_floor: Vector[np.float64]
+    batch_mean: Vector[np.float32]
+    batch_squares: Vector[np.float64]
     similarities: Vector[np.float64]
 
 
