@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from spasc.events.builder import FLOAT32_MAX
 
 MISSING_WORDS = frozenset({"", "?", "NA", "N/A", "n/a", "#N/A", "NULL", "\\N"})
+NO_NUMBER = "is not a number"
 NO_TIME = np.iinfo(np.int64).min
 
 _MISSING_NUMBERS = pa.array(sorted({word.lower() for word in MISSING_WORDS} | {"nan", "none"}))
@@ -70,7 +71,7 @@ def numbers(column: pa.Array, decimal_comma: bool) -> NDArray[np.float64]:
     if values is None:
         encoded = as_text(column).dictionary_encode()
         text, wrong = tidy_numbers(encoded.dictionary, decimal_comma)
-        refuse_first(wrong.take(encoded.indices), "is not a number")
+        refuse_first(wrong.take(encoded.indices), NO_NUMBER)
         values = text.cast(pa.float64()).take(encoded.indices)
     result: NDArray[np.float64] = values.to_numpy(zero_copy_only=False)
     if len(result) and max(np.fmax.reduce(result), -np.fmin.reduce(result)) > FLOAT32_MAX:
@@ -99,7 +100,7 @@ def times(column: pa.Array, time_format: str | None) -> NDArray[np.int64]:
             column = pc.strptime(text, time_format, "ms", error_is_null=True)
             refuse_first(pc.xor(column.is_null(), text.is_null()), "does not fit --time-format")
         elif time_format or pc.all(is_number).as_py():
-            refuse_first(pc.invert(is_number), "is not a number")
+            refuse_first(pc.invert(is_number), NO_NUMBER)
             return _since_1970(text.cast(pa.float64()).to_numpy(False), time_format)
         else:
             column = _iso_times(text)

@@ -74,7 +74,7 @@ class FeatureReader:
                 values = cells.numbers(joined, self._decimal_comma).reshape(len(places), count)
             except CellError as error:
                 place, error.index = divmod(error.index, count)
-                error.problem += self._cure()
+                error.problem += self._cure() if error.problem == cells.NO_NUMBER else ""
                 raise ColumnError(names[places[place]], error) from None
             if len(by_type) == 1:
                 return values.T

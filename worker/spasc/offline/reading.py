@@ -6,13 +6,15 @@ import itertools
 import math
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
 from spasc.errors import UsageError
+from spasc.offline.vocabulary import label_text
 
 BLOCK_BYTES = 2 << 20  # no line may be longer; a record's limit is half of it
 _LINES_ABOVE_HEADER = 50
@@ -44,7 +46,14 @@ def read_blocks(path: Path, label_column: str, encoding: str) -> Iterator[Block]
             yield from _json_lines(path, encoding)
         else:
             yield from _delimited(path, label_column, encoding)
-    except (pa.ArrowException, OSError, UnicodeError, LookupError, csv.Error) as error:
+    except (
+        pa.ArrowException,
+        OSError,
+        OverflowError,
+        UnicodeError,
+        LookupError,
+        csv.Error,
+    ) as error:
         cause = str(error).rstrip(".")
         if isinstance(error, UnicodeError) or "UTF8" in cause:
             cause = f"it is not {encoding} text. Give --encoding, such as cp1252 or utf-16"
@@ -132,23 +141,36 @@ def _find_header(path: Path, label_column: str, encoding: str) -> tuple[int, str
 
 
 def _json_lines(path: Path, encoding: str) -> Iterator[Block]:
-    from pyarrow import json
-
-    content, first = _Bytes(path), 1
+    """Each block has columns of its own, since names may come and go."""
+    content, number, decode = _Bytes(path), 0, msgspec.json.Decoder(dict[str, Any]).decode
     with content.lines(encoding) as file:
-        # Each block has a schema of its own, since names may come and go.
         while lines := file.readlines(BLOCK_BYTES):
-            text = "".join(lines).encode()
-            options = json.ReadOptions(use_threads=False, block_size=len(text) + 1)
-            try:
-                table = json.read_json(pa.BufferReader(text), options)
-            except pa.ArrowInvalid as error:
-                raise UsageError(
-                    f"Cannot read {path}: {error} (row 0 is line {first}). Each line must be one "
-                    "JSON object, and each name must keep its type; null is a missing value."
-                ) from None
-            yield Block(_flatten(table), content.progress(), open_ended=True)
-            first += len(lines)
+            objects = []
+            for line in lines:
+                number += 1
+                try:
+                    objects += [decode(line.removeprefix("\ufeff"))] if line.strip() else []
+                except (msgspec.DecodeError, RecursionError) as error:
+                    raise UsageError(
+                        f"{path}, line {number:,}: {error}. Each line must be one JSON object, "
+                        f"with null for a missing value. The line starts: {line[:60]!r}"
+                    ) from None
+            names = dict.fromkeys(itertools.chain.from_iterable(objects))
+            columns = {name: _column([each.get(name) for each in objects]) for name in names}
+            yield Block(_flatten(pa.table(columns)), content.progress(), open_ended=True)
+
+
+def _column(values: list[Any]) -> pa.Array:
+    try:
+        return pa.array(values)
+    except (pa.ArrowException, OverflowError):  # values of several types are read as CSV's are
+        if all(isinstance(value, dict | None) for value in values):
+            names = list(dict.fromkeys(itertools.chain.from_iterable(filter(None, values))))
+            parts = [_column([(value or {}).get(name) for value in values]) for name in names]
+            return pa.StructArray.from_arrays(parts, names)
+        if any(isinstance(value, dict | list) for value in values):
+            raise
+        return pa.array([None if value is None else label_text(value) for value in values])
 
 
 def _parquet(path: Path) -> Iterator[Block]:

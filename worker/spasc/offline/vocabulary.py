@@ -1,6 +1,7 @@
 """Numbers a file's streams and classes, so that arrays can stand for them."""
 
 import re
+import threading
 import unicodedata
 from collections.abc import Iterator
 
@@ -37,16 +38,17 @@ class Classes(dict[Label | None, int]):
     def __init__(self) -> None:
         self[None] = NONE
         self.labels: list[Label] = []
+        self._lock = threading.Lock()  # the reader adds the file's classes, the scorer a prior's
 
     def __missing__(self, key: Label) -> int:
         text = label_text(key)
         label: Label = {"true": True, "false": False}.get(text, text)
         if whole := _INTEGER.fullmatch(text):
             text, label = whole[1], int(whole[1])
-        if text not in self:
-            self[text] = len(self.labels)
-            self.labels.append(text if label in self else label)  # to a dictionary, True is 1
-            self[self.labels[-1]] = self[text]
+        with self._lock:
+            if text not in self:
+                self.labels.append(text if label in self else label)  # to a dictionary, True is 1
+                self[text] = self[self.labels[-1]] = len(self.labels) - 1
         self[key] = self[text]
         return self[key]
 
