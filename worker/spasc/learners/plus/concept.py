@@ -57,7 +57,6 @@ def mirror(label: int, mirrored: bool) -> int:
     return label ^ 1 if mirrored and label < 2 else label
 
 
-@kernel
-def mirror_opinions(opinions: Floats, parts: int) -> None:
-    for part in range(parts):
-        opinions[part, 0], opinions[part, 1] = opinions[part, 1], opinions[part, 0]
+@inlined
+def mirror_scores(scores: Floats) -> None:
+    scores[0], scores[1] = scores[1], scores[0]

@@ -10,7 +10,7 @@ import math
 
 from spasc.compiled import inlined, kernel
 from spasc.learners.interface import Step
-from spasc.learners.plus.concept import Concept, mirror, mirror_opinions, score_concept
+from spasc.learners.plus.concept import Concept, mirror, mirror_scores, score_concept
 from spasc.learners.plus.pool import NO_MEMBER, UNNAMED, Member, Pool
 from spasc.learners.plus.stack import Stack, combine, learn_weights, write_memo
 from spasc.learners.plus.vectors import Floats, f32
@@ -125,7 +125,8 @@ def hedge(pool: Pool, active: Concept, parts: int, step: Step, work: Workspace) 
         rival = active if pool.rival == pool.active else pool.members[pool.rival].concept
         said = score_concept(rival, step.values, step.classes, work, work.rival_opinions)
         if pool.rival_mirrored:
-            mirror_opinions(work.rival_opinions, CONCEPT_PARTS)
+            for part in range(CONCEPT_PARTS):
+                mirror_scores(work.rival_opinions[part])
     else:
         share *= f32(NEW_HEDGE)
     for part in range(CLASSIFIERS):

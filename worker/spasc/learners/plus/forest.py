@@ -13,6 +13,7 @@ SMALLEST_SPLIT = 4.0  # rows
 COLUMN_TRIES = 12.0
 THRESHOLD_TRIES = 4.0  # more, in the best column
 SAMPLE = 128.0  # rows by which a split is judged
+PAUSE = 8.0
 REGROWTH = 32.0  # labels between two trees, at most
 LEAF_MEMORY = 0.9  # the share of its counts that a leaf keeps at each label
 MERIT_KEPT = 0.8
@@ -32,7 +33,8 @@ class Forest(Struct):
     trees: list[Tree]
     merits: Vector[np.float32]  # what splits on each column gained lately
     grown: int
-    waited: int
+    waited: int  # labels since the last tree
+    pause: int  # and until the next
     draws: int
 
 
@@ -72,14 +74,14 @@ def count_in_leaves(forest: Forest, values: Floats, label: int, classes: int) ->
 def tend(forest: Forest, memory: Memory, concept: int, classes: int, work: Workspace) -> None:
     """Call at each label. A young forest changes fast, because its rows do."""
     forest.waited += 1
-    if forest.waited < min(forest.grown // 4, REGROWTH) or len(memory.values) == 0:
+    if forest.waited < (forest.pause if forest.grown >= TREES else 2):
         return
     rows = find_rows(memory, concept, memory.added, work)
     resize(forest, "trees", min(forest.grown + 1, int(TREES)))
     _fade_merits(forest, len(memory.values))
     _grow(forest, forest.trees[forest.grown % int(TREES)], memory, rows, classes, work)
     forest.grown += 1
-    forest.waited = 0
+    forest.waited, forest.pause = 0, min(rows // PAUSE, REGROWTH)
 
 
 @inlined

@@ -7,11 +7,10 @@ from numpy.typing import NDArray
 
 from spasc.compiled import inlined, kernel, resize
 from spasc.learners.plus.scaler import MEAN, SPREAD, Scaler, scale
-from spasc.learners.plus.vectors import Floats, f32, fill, padded, scramble
+from spasc.learners.plus.vectors import Floats, dot, f32, fill, padded, scramble
 from spasc.learners.plus.workspace import Workspace
 
 CONSTANT = 1.0
-LENGTH_POWER = 0.25
 
 
 @inlined
@@ -46,11 +45,16 @@ def _read_tokens(
     for i in range(len(values)):
         if values[i] >= 1 and 0 < means[i] < spreads[i] and values[i] == np.floor(values[i]):
             _add_token(work, scramble(i), f32(1))
-    amounts, length = work.token_amounts, 1e-30
-    for i in range(work.tokens):
-        length += amounts[i] ** 2
-    for i in range(work.tokens):
-        amounts[i] *= length**-LENGTH_POWER
+    if work.tokens:
+        _soften_length(work.token_amounts[: work.tokens])
+
+
+@inlined
+def _soften_length(amounts: Floats) -> None:
+    """Let a long text count for more than a short one, but not in proportion."""
+    factor = f32(1) / math.sqrt(math.sqrt(f32(dot(amounts, amounts, len(amounts)) + 1e-30)))
+    for i in range(len(amounts)):
+        amounts[i] *= factor
 
 
 @inlined

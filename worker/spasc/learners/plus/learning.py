@@ -1,8 +1,8 @@
 """The steps that each label, and each window, take."""
 
 from spasc.compiled import clear, entry, inlined, resize
-from spasc.learners.interface import Step
-from spasc.learners.plus.concept import mirror, teach
+from spasc.learners.interface import NEW, Step
+from spasc.learners.plus.concept import Concept, mirror, teach
 from spasc.learners.plus.context import admit_classes, note_label, score_labels
 from spasc.learners.plus.evidence import weigh_evidence
 from spasc.learners.plus.holding import MOST_HELD, correct_held, hold, release
@@ -10,24 +10,25 @@ from spasc.learners.plus.inputs import read_event
 from spasc.learners.plus.memory import remember, revise
 from spasc.learners.plus.model import Ensemble, Model
 from spasc.learners.plus.neighbours import learn_relevance
-from spasc.learners.plus.opinions import gather_opinions, is_tracking
+from spasc.learners.plus.opinions import ask_neighbours, gather_opinions, is_tracking
 from spasc.learners.plus.pool import merge_twins, size, start_pool, switch
-from spasc.learners.plus.rota import is_awake, start_rota
+from spasc.learners.plus.rota import hasten_trials, is_awake, start_rota
 from spasc.learners.plus.scaler import forget_wild_values
 from spasc.learners.plus.stack import assess, learn_weights, start_stack
 from spasc.learners.plus.tracker import learn_tracker
 from spasc.learners.plus.upkeep import keep_up
 from spasc.learners.plus.workspace import NEIGHBOURS, POOL, Workspace, uses
 
-MATURE = 32.0  # labels, from which a stream of two classes has an ensemble
-EASY = 0.998  # a label that was predicted this surely teaches little
-EASY_KEPT = 8.0  # so only one in this many is learnt
+MATURE = 48.0  # labels, from which a stream of two classes has an ensemble
+MATURE_WITH_WORDS = 24.0
+EASY = 0.99  # a label that was predicted this surely teaches little
+EASY_KEPT = 16.0  # so only one in this many is learnt
 HOLD_STACK = 2.5
 
 
 @entry
 def learn(model: Model, work: Workspace, step: Step) -> None:
-    if len(model.ensemble) == 0 and (model.concept.labels >= MATURE or step.classes > 2):
+    if len(model.ensemble) == 0 and _is_ready(model.concept, step.classes):
         _mature(model, step.classes)
     if len(model.ensemble) == 0:
         read_event(model.scaler, step.values, step.terms, step.counts, work)
@@ -49,6 +50,13 @@ def close_window(model: Model, work: Workspace, step: Step) -> None:
     if len(model.ensemble) and len(model.ensemble[0].held) == 0:
         merge_twins(model.ensemble[0].pool)
         step.pool_size = size(model.ensemble[0].pool)
+
+
+@inlined
+def _is_ready(concept: Concept, classes: int) -> bool:
+    return classes > 2 or concept.labels >= (
+        MATURE_WITH_WORDS if concept.words.used > 50 else MATURE
+    )
 
 
 @inlined
@@ -74,6 +82,8 @@ def _learn_together(model: Model, ensemble: Ensemble, work: Workspace, step: Ste
     pool = ensemble.pool
     read_event(model.scaler, step.values, step.terms, step.counts, work)
     parts = gather_opinions(model, ensemble, work, step)
+    if is_awake(ensemble.rota, NEIGHBOURS):
+        parts |= ask_neighbours(model, ensemble, work, step)
     if step.corrects >= 0:
         revise(ensemble.memory, step.number, mirror(step.label, pool.mirrored), model.concept.id)
         correct_held(ensemble, step)
@@ -108,6 +118,8 @@ def _teach_concept(model: Model, ensemble: Ensemble, work: Workspace, step: Step
     if pool.shortfall <= 0:
         switch(pool, model.concept, step, work)
         ensemble.switched_at = step.events
+        if step.drift == NEW:
+            hasten_trials(ensemble.rota)
         clear(ensemble.tracker)  # to be fitted again, to this concept's rows
     if not pool.doubting or len(ensemble.held) >= MOST_HELD:
         release(model, ensemble, work, step)

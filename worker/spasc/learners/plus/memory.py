@@ -8,6 +8,7 @@ from spasc.learners.plus.workspace import Workspace
 
 BLOCK = 32  # rows are allocated this many at a time
 CELLS = 5000.0  # rows times columns
+MOST_CELLS = 70000.0
 FEWEST_ROWS = 64.0
 MOST_ROWS = 256.0
 ROOMY = 4.0  # times as many rows, once a part that needs them has proved itself
@@ -37,12 +38,7 @@ def remember(
         memory.rows += 1
     else:
         row = _evict(memory)
-    allocated = (memory.rows + BLOCK - 1) // BLOCK * BLOCK
-    resize(memory, "values", len(values), allocated)
-    resize(memory, "labels", allocated)
-    resize(memory, "concepts", allocated)
-    resize(memory, "numbers", allocated)
-    resize(memory, "stamps", allocated)
+    _allocate(memory, len(values))
     for column in range(len(values)):
         memory.values[column, row] = values[column]
     memory.labels[row], memory.concepts[row] = label, concept
@@ -52,11 +48,49 @@ def remember(
 
 
 @inlined
+def _allocate(memory: Memory, width: int) -> None:
+    allocated = (memory.rows + BLOCK - 1) // BLOCK * BLOCK
+    resize(memory, "values", width, allocated)
+    resize(memory, "labels", allocated)
+    resize(memory, "concepts", allocated)
+    resize(memory, "numbers", allocated)
+    resize(memory, "stamps", allocated)
+
+
+@kernel
+def fit_capacity(memory: Memory, roomy: bool, work: Workspace) -> None:
+    """Allow more rows, or go back to the newest few."""
+    memory.roomy = roomy
+    capacity = _capacity(memory, len(memory.values), work)
+    if memory.rows <= capacity:
+        return
+    kept = 0
+    for row in range(memory.rows):
+        if age(memory, row) < capacity:
+            _move_row(memory, row, kept)
+            kept += 1
+        else:
+            memory.class_rows[memory.labels[row]] -= 1
+    memory.rows, memory.cursor = kept, 0
+    _allocate(memory, len(memory.values))
+
+
+@inlined
+def _move_row(memory: Memory, old: int, new: int) -> None:
+    for column in range(len(memory.values)):
+        memory.values[column, new] = memory.values[column, old]
+    memory.labels[new], memory.concepts[new] = memory.labels[old], memory.concepts[old]
+    memory.numbers[new], memory.stamps[new] = memory.numbers[old], memory.stamps[old]
+
+
+@inlined
 def _capacity(memory: Memory, width: int, work: Workspace) -> int:
     if work.clusters:
         return work.clusters
     rows = min(max(CELLS / max(width, 1), FEWEST_ROWS), MOST_ROWS)
-    return int(rows * ROOMY if memory.roomy else rows) // BLOCK * BLOCK
+    if memory.roomy:
+        rows = max(min(rows * ROOMY, MOST_CELLS / max(width, 1)), rows)
+    return int(rows) // BLOCK * BLOCK
 
 
 @inlined

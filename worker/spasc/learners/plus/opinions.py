@@ -2,7 +2,7 @@
 
 from spasc.compiled import inlined, kernel
 from spasc.learners.interface import Step
-from spasc.learners.plus.concept import mirror_opinions, score_concept
+from spasc.learners.plus.concept import mirror_scores, score_concept
 from spasc.learners.plus.linear import score_linear
 from spasc.learners.plus.model import Ensemble, Model
 from spasc.learners.plus.neighbours import measure_distances, score_neighbours
@@ -20,9 +20,9 @@ def is_tracking(ensemble: Ensemble, width: int) -> bool:
 
 @kernel
 def gather_opinions(model: Model, ensemble: Ensemble, work: Workspace, step: Step) -> int:
-    """Fill `work.opinions`, and return a bit for each part that gave one.
+    """Ask the concept and the tracker. Return a bit for each part that gave an opinion.
 
-    This leaves the tracker's inputs and the neighbours' distances in `work`, ready for learning.
+    This leaves the tracker's inputs in `work`, ready for learning.
     """
     values, classes, opinions = step.values, step.classes, work.opinions
     parts = score_concept(model.concept, values, classes, work, opinions)
@@ -30,11 +30,20 @@ def gather_opinions(model: Model, ensemble: Ensemble, work: Workspace, step: Ste
         read_tracker_inputs(len(values), step.memo[MEMO_BYTES:], work)
         score_linear(ensemble.tracker.linear, work.tracker_inputs, classes, opinions[TRACKER])
         parts |= 1 << TRACKER
-    if is_awake(ensemble.rota, NEIGHBOURS):
-        memory, concept = ensemble.memory, model.concept.id
-        measure_distances(ensemble.neighbours, memory, model.scaler, values, concept, work)
-        score_neighbours(memory, work.distances, classes, opinions[NEIGHBOURS])
-        parts |= 1 << NEIGHBOURS
     if ensemble.pool.mirrored:
-        mirror_opinions(opinions, CLASSIFIERS)
+        for part in range(CLASSIFIERS):
+            mirror_scores(opinions[part])
     return parts
+
+
+@kernel
+def ask_neighbours(model: Model, ensemble: Ensemble, work: Workspace, step: Step) -> int:
+    """The dearest opinion. This leaves the distances in `work`, ready for learning."""
+    memory, scores = ensemble.memory, work.opinions[NEIGHBOURS]
+    measure_distances(
+        ensemble.neighbours, memory, model.scaler, step.values, model.concept.id, work
+    )
+    score_neighbours(memory, work.distances, step.classes, scores)
+    if ensemble.pool.mirrored:
+        mirror_scores(scores)
+    return 1 << NEIGHBOURS

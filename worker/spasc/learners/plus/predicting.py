@@ -7,12 +7,15 @@ from spasc.learners.plus.context import TREND_COLUMNS, follow_trends, score_labe
 from spasc.learners.plus.evidence import hedge
 from spasc.learners.plus.inputs import read_event
 from spasc.learners.plus.model import Ensemble, Model
-from spasc.learners.plus.opinions import gather_opinions, is_tracking
+from spasc.learners.plus.opinions import ask_neighbours, gather_opinions, is_tracking
 from spasc.learners.plus.pool import active_id
+from spasc.learners.plus.rota import is_awake
 from spasc.learners.plus.scaler import observe
 from spasc.learners.plus.stack import MEMO_BYTES, combine, set_first_weights, write_memo
-from spasc.learners.plus.vectors import copy
-from spasc.learners.plus.workspace import TREND, Workspace, uses
+from spasc.learners.plus.vectors import copy, largest
+from spasc.learners.plus.workspace import NEIGHBOURS, TREND, Workspace, uses
+
+PLAIN = 0.98  # if the cheap parts are this sure, the neighbours are not asked
 
 
 @entry
@@ -40,12 +43,20 @@ def _predict_together(model: Model, ensemble: Ensemble, work: Workspace, step: S
     else:
         resize(step, "memo", MEMO_BYTES)
     parts = gather_opinions(model, ensemble, work, step)
-    hedge(ensemble.pool, model.concept, parts, step, work)
     parts |= score_labels(context, step, work)
     if is_next:
         parts |= score_run(context, classes, work)
+    if is_awake(ensemble.rota, NEIGHBOURS) and not _is_plain(ensemble, parts, work, step):
+        parts |= ask_neighbours(model, ensemble, work, step)
+    hedge(ensemble.pool, model.concept, parts, step, work)
     combine(ensemble.stack.weights, work.opinions, parts, classes, step.probabilities)
     write_memo(work.opinions, parts, step.probabilities, classes, step.memo, work)
     if is_next:
         copy(context.belief, step.probabilities, classes)
     step.concept = active_id(ensemble.pool)
+
+
+@inlined
+def _is_plain(ensemble: Ensemble, parts: int, work: Workspace, step: Step) -> bool:
+    combine(ensemble.stack.weights, work.opinions, parts, step.classes, step.probabilities)
+    return largest(step.probabilities, step.classes) > PLAIN

@@ -12,12 +12,13 @@ from spasc.compiled import Fixed, Struct, Vector, inlined, kernel
 from spasc.learners.plus.stack import Memo, Stack, reset_weight, set_weight, significance, spoke
 from spasc.learners.plus.workspace import CLASSIFIERS
 
-FIRST_WAIT = 32.0  # labels
+FIRST_WAIT = 24.0  # labels
 TRIAL = 96.0  # labels that a part has spoken on, from one review to the next
-FIRST_NAP = 128.0
+FIRST_NAP = 192.0
+NAP_GROWTH = 3.0
 LONGEST_NAP = 4096.0
 TRIAL_WEIGHT = 0.12
-NEEDED = 0.7  # standard deviations of weight, to stay awake
+NEEDED = 0.5  # standard deviations of weight, to stay awake
 CREDIT = 3.0  # poor reviews that a proven part survives
 PROVEN = 2.5  # and to be given more memory
 
@@ -38,8 +39,20 @@ def start_rota(rota: Rota, classes: int) -> None:
 
 
 @inlined
+def hasten_trials(rota: Rota) -> None:
+    """A new concept may need other parts than the old one did."""
+    for part in range(CLASSIFIERS):
+        rota.countdown[part] = min(rota.countdown[part], TRIAL)
+
+
+@inlined
 def is_awake(rota: Rota, part: int) -> bool:
     return rota.awake >> part & 1 == 1
+
+
+@inlined
+def is_proven(rota: Rota, part: int) -> bool:
+    return bool(rota.credit[part] > 0)
 
 
 @kernel
@@ -65,6 +78,8 @@ def review(rota: Rota, part: int, stack: Stack, memo: Memo) -> bool:
         return False
     rota.credit[part] = 0
     rota.awake &= ~(1 << part)
-    rota.countdown[part] = rota.nap[part] = min(max(2 * rota.nap[part], FIRST_NAP), LONGEST_NAP)
+    rota.countdown[part] = rota.nap[part] = min(
+        max(NAP_GROWTH * rota.nap[part], FIRST_NAP), LONGEST_NAP
+    )
     set_weight(stack, part, 0.0)
     return True

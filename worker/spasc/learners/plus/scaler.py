@@ -26,20 +26,23 @@ def observe(scaler: Scaler, values: Floats) -> None:
     resize(scaler, "columns", max(len(scaler.columns), LOW), len(values))
     means, spreads, seen = scaler.columns[MEAN], scaler.columns[SPREAD], scaler.columns[SEEN]
     for i in range(len(values)):
-        present = f32(values[i] == values[i])
-        seen[i] = min(seen[i] + present, f32(HORIZON))
-        rate = present / max(seen[i], f32(1))
-        gap = clip(values[i], f32(LARGEST)) - means[i]
-        varied = spreads[i] > f32(SMALLEST)
-        unit = spreads[i] if varied else abs(gap) + f32(SMALLEST)
-        steps = clip(gap / unit, f32(UPDATE_LIMIT))
-        means[i] += rate * steps * unit if varied else rate * gap
-        spreads[i] = unit * math.sqrt((f32(1) - rate) * (f32(varied) + rate * steps * steps))
+        value, mean, spread, count = values[i], means[i], spreads[i], seen[i]
+        present = f32(1) if value == value else f32(0)
+        count = count + present if count < f32(HORIZON) else count
+        rate = present / (count + f32(SMALLEST))
+        gap = clip(value, f32(LARGEST)) - mean
+        # A column that has not yet varied takes its first gap as the unit.
+        varied = f32(1) if spread > f32(SMALLEST) else f32(0)
+        unit = spread if spread > f32(SMALLEST) else abs(gap)
+        steps = clip(gap / (unit + f32(SMALLEST)), f32(UPDATE_LIMIT))
+        seen[i], means[i] = count, mean + rate * steps * unit
+        spreads[i] = unit * math.sqrt((f32(1) - rate) * (varied + rate * steps * steps))
     if len(scaler.columns) > LOW:
         lows, highs = scaler.columns[LOW], scaler.columns[HIGH]
         for i in range(len(values)):
-            lows[i] = values[i] if values[i] < lows[i] else lows[i]
-            highs[i] = values[i] if values[i] > highs[i] else highs[i]
+            value, low, high = values[i], lows[i], highs[i]
+            lows[i] = value if value < low else low
+            highs[i] = value if value > high else high
 
 
 @inlined

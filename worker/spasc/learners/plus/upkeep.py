@@ -3,12 +3,13 @@
 from spasc.compiled import clear, inlined, kernel
 from spasc.learners.interface import Step
 from spasc.learners.plus.forest import tend
+from spasc.learners.plus.memory import fit_capacity
 from spasc.learners.plus.model import Ensemble, Model
-from spasc.learners.plus.rota import PROVEN, is_awake, review
-from spasc.learners.plus.stack import significance
+from spasc.learners.plus.rota import is_awake, is_proven, review
 from spasc.learners.plus.tracker import refit_tracker
 from spasc.learners.plus.workspace import (
     FOREST,
+    NEIGHBOURS,
     TRACKER,
     TRACKER_COLUMNS,
     Workspace,
@@ -25,8 +26,7 @@ def keep_up(model: Model, ensemble: Ensemble, work: Workspace, step: Step) -> No
     for part in range(FOREST, TRACKER + 1):
         if uses(work, part) and review(rota, part, ensemble.stack, step.memo):
             _free(model, ensemble, part)
-        if part != TRACKER and is_awake(rota, part):
-            memory.roomy |= significance(ensemble.stack, part) > PROVEN
+    fit_capacity(memory, is_proven(rota, FOREST) or is_proven(rota, NEIGHBOURS), work)
     if is_awake(rota, FOREST) and len(ensemble.held) == 0:
         tend(concept.forest, memory, concept.id, step.classes, work)
     if is_awake(rota, TRACKER) and ensemble.tracker.width != width <= TRACKER_COLUMNS:

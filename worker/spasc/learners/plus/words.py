@@ -44,9 +44,7 @@ def score_words(
         found += 1
         for label in range(known):
             regression[label] += words.weights[slot, label] * work.token_amounts[token]
-            products[label] *= (
-                words.counts[slot, label] * rarities[label] + f32(SMOOTHING)
-            )
+            products[label] *= words.counts[slot, label] * rarities[label] + f32(SMOOTHING)
         if found % 16 == 0:  # a logarithm now and then is enough to prevent overflow
             _take_logarithms(work, known, bayes)
     _take_logarithms(work, known, bayes)
