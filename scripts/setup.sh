@@ -31,7 +31,7 @@ set_up() {
         product) pins=--constraint ;;
         tests) pins=--requirement ;;
     esac
-    "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --no-compile \
+    "$venv/bin/python" -m pip install --quiet --disable-pip-version-check \
         "$pins" "$root/pins.txt" --editable "$root" >&2 ||
         fail "The installation failed; pip's reason is above."
     echo "$wanted" >"$stamp"
