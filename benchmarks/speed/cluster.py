@@ -15,7 +15,7 @@ PARTITIONS = 4
 class Cluster:
     def __init__(self, address):
         self.address = address
-        self._admin = AdminClient({"bootstrap.servers": address})
+        self._admin = AdminClient({"bootstrap.servers": address, "log_level": 3})
 
     def backlog(self, workload):
         """The workload's two topics. They are filled once, and kept for later runs."""

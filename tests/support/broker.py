@@ -117,7 +117,7 @@ class Broker:
 
 def create_topics(brokers, names, partitions=4, config=None):
     """Returns once every partition has a leader that answers."""
-    admin = AdminClient({"bootstrap.servers": brokers})
+    admin = AdminClient({"bootstrap.servers": brokers, "log_level": 3})
     topics = [NewTopic(name, partitions, config=config or {}) for name in names]
     for created in admin.create_topics(topics).values():
         created.result()
