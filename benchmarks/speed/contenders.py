@@ -30,6 +30,7 @@ class Job:
     predictions: str
     workload: Workload
     commit_ms: int = 100
+    registry: str | None = None
 
     def arguments(self):
         topics = self.features, self.labels, self.predictions
@@ -49,6 +50,8 @@ def spasc(job, folder, *flags, port=None):
         "metrics-port": port or free_ports(1)[0],
         "state-dir": folder / "state",
     }
+    if job.workload.format != "json":
+        settings["schema-registry"] = job.registry
     return [SPASC, "run", *(f"--{name}={value}" for name, value in settings.items()), *flags]
 
 
@@ -57,7 +60,13 @@ def spasc_with(learner):
 
 
 def relay(job, folder):
-    return [sys.executable, PEERS / "relay.py", *job.arguments()]
+    return [
+        sys.executable,
+        "-m",
+        f"{__package__}.peers.relay",
+        *job.arguments(),
+        job.workload.format,
+    ]
 
 
 def kafka_streams(job, folder, *, models):

@@ -11,6 +11,7 @@ import numpy as np
 import orjson
 
 from .contenders import CONTENDERS, Failed, Job, running
+from .formats import registry
 from .report import Report, note
 from .workload import number_in
 
@@ -71,9 +72,9 @@ def _cells(result, relay, ours):
 
 def measure(cluster, workload, name):
     inputs = cluster.backlog(workload)
-    with cluster.fresh_group() as group:
+    with cluster.fresh_group() as group, registry() as url:
         (predictions,) = cluster.create(f"{group}-predictions")
-        job = Job(cluster.address, group, *inputs, predictions, workload)
+        job = Job(cluster.address, group, *inputs, predictions, workload, registry=url)
         with running(CONTENDERS[name], job) as contender:
             cpu, memory = _watch(cluster, job, contender)
             times, events, classes = _read_predictions(cluster, job)

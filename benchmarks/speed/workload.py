@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-import orjson
+
+from .formats import codecs
 
 CHUNK = 5_000
 VOCABULARY = 20_000
@@ -41,6 +42,7 @@ class Workload:
     label_delay: int = 50_000
     hot_share: float = 0.0
     shape: str = "array"
+    format: str = "json"
     partitioner: str = "murmur2"
 
     @property
@@ -80,14 +82,15 @@ class Workload:
     def records(self):
         """Feature events and labels, in the order in which they happen."""
         describe = self._describer()
+        features, labels = codecs(self.format)
         due = {}
         rows = (row for chunk in self.chunks() for row in zip(*chunk, strict=True))
         for tick, (stream, inputs, truth, labelled) in enumerate(rows):
             stream_id = f"user-{stream}"
             ids, key = {"stream_id": stream_id, "event_id": f"e{tick}"}, stream_id.encode()
-            yield Record(False, tick, key, _json(ids | describe(inputs)))
+            yield Record(False, tick, key, features.write(ids | describe(inputs)))
             if labelled:
-                due[tick + self.label_delay] = key, _json(ids | {"label": f"c{truth}"})
+                due[tick + self.label_delay] = key, labels.write(ids | {"label": f"c{truth}"})
             if tick in due:
                 yield Record(True, tick, *due.pop(tick))
 
@@ -104,10 +107,6 @@ class Workload:
 def number_in(name):
     """The number of an event or a class, from its name; -1 for none."""
     return -1 if name is None else int(name[1:])
-
-
-def _json(value):
-    return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY)
 
 
 def _spell(rank):
@@ -131,6 +130,8 @@ WORKLOADS = {
     "40-classes": replace(STANDARD, classes=40),
     "named": replace(STANDARD, shape="named"),
     "text": replace(STANDARD, shape="text"),
+    "avro": replace(STANDARD, format="avro"),
+    "protobuf": replace(STANDARD, format="protobuf"),
     # librdkafka's own hash puts three records in four on another shard's partition.
     "forwarded": replace(STANDARD, partitioner="consistent"),
 }

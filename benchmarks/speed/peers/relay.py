@@ -6,6 +6,8 @@ import time
 import orjson
 from confluent_kafka import Consumer, Producer
 
+from benchmarks.speed.formats import codecs
+
 PREDICTION = orjson.dumps(
     {
         "stream_id": "user-1000",
@@ -18,7 +20,8 @@ PREDICTION = orjson.dumps(
 )
 
 
-def relay(brokers, group, features, labels, predictions, commit_ms):
+def relay(brokers, group, features, labels, predictions, commit_ms, input_format):
+    read_features, read_label = (codec.read for codec in codecs(input_format))
     interval = int(commit_ms) / 1000
     client = {"bootstrap.servers": brokers, "retry.backoff.ms": 10}
     producer = Producer(client | {"transactional.id": group, "partitioner": "murmur2"})
@@ -45,9 +48,11 @@ def relay(brokers, group, features, labels, predictions, commit_ms):
             messages = consumer.consume(2_000, max(left, 0.001))
             consumed += len(messages)
             for message in messages:
-                orjson.loads(message.value())
                 if message.topic() == features:
+                    read_features(message.value())
                     producer.produce(predictions, PREDICTION, message.key())
+                else:
+                    read_label(message.value())
             producer.poll(0)
         positions = consumer.position(consumer.assignment())
         producer.send_offsets_to_transaction(positions, consumer.consumer_group_metadata())
