@@ -1,8 +1,9 @@
 # From the top of the checkout:  docker build -f deploy/image/Dockerfile -t spasc-worker .
 FROM python:3.13-slim AS build
-ARG EXTRAS=""
+ARG EXTRAS=avro,protobuf
 WORKDIR /source
 COPY pyproject.toml pins.txt README.md ./
+COPY schemas schemas
 COPY worker worker
 RUN python -m venv /opt/spasc \
     && /opt/spasc/bin/pip install --no-cache-dir --constraint pins.txt ".${EXTRAS:+[$EXTRAS]}"
