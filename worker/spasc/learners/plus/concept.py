@@ -11,7 +11,7 @@ from spasc.learners.plus.workspace import BAYES, FOREST, LINEAR, WORDS, Words, W
 
 LINEAR_PRIOR = 3.0  # a weight's variance, times the root of the number of columns
 LINEAR_FORGETTING = 0.00003
-CORRELATED_AFTER = 48.0  # labels; a full covariance is too dear for a stream that may stay small
+CORRELATED_AFTER = 48  # labels; a full covariance is too dear for a stream that may stay small
 
 
 class Concept(Struct):

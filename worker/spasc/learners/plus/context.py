@@ -11,12 +11,11 @@ from spasc.learners.plus.vectors import Floats, clip, f32
 from spasc.learners.plus.workspace import BASE_RATE, LAST_LABELS, RUN, Workspace
 
 TREND_COLUMNS = 16  # the most that have trends, since each takes a byte of the memo
-TREND_STEP = 1 / 32
+TREND_STEP = 1 / 32  # of a spread
 TREND_RATE = 0.03
-RATE_HORIZON = 1000.0  # labels
+RATE_HORIZON = 2000  # labels
 LAST_RATE = 0.4
-LAST_FADE = 8.0
-BELIEF_RATE = 1.0
+LAST_FADE = 8  # events after which the last labels count half
 
 
 class Context(Struct):
@@ -88,7 +87,7 @@ def _likeness(context: Context, inputs: Floats) -> float:
         jump += abs(inputs[i] - previous[i])
         previous[i] = inputs[i]
     context.jumps += 1
-    context.usual_jump += (jump - context.usual_jump) / min(context.jumps, 200)
+    context.usual_jump += (float(jump) - context.usual_jump) / min(context.jumps, 200)
     return float(1 / (1 + (jump / context.usual_jump) ** 2))
 
 

@@ -16,20 +16,19 @@ from spasc.learners.plus.stack import Stack, combine, learn_weights, write_memo
 from spasc.learners.plus.vectors import Floats, f32
 from spasc.learners.plus.workspace import CLASSIFIERS, CONCEPT_PARTS, MIRRORS, Workspace, uses
 
-# In nats.
+# What a rival needs to win, and the marks on the way, in nats.
 RECURRING_EVIDENCE = 7.0
-MIRROR_EVIDENCE = 9.0
-BALANCED = 0.2
-SETTLING = 0.7
-NEW_EVIDENCE = 7.0
+NEW_EVIDENCE = 7.2
+MIRROR_EVIDENCE = 9.0  # the first time
+SETTLING = 0.7  # more, for each e-fold by which concepts outlast the usual tenure
 DOUBT = 2.5  # from here on, labels are held back from the active concept
-HEDGE = 4.0  # this far short of winning, a rival has half the say in predictions
+CALM = 0.3  # until the evidence has fallen to this
+HEDGE = 4.3  # this far short of winning, a rival has half the say in predictions
 
-NOISE = 0.1  # the share of labels that may defy any concept, which limits one label's evidence
-STREAK = 3.0
-STREAK_POWER = 1.0
-CALM = 0.3
-NEW_HEDGE = 1.0
+SHORT_TENURE, USUAL_TENURE = 50, 200  # labels
+BALANCED = 0.2  # the least share of either class with which a mirror is tried
+NOISE = 0.09  # the share of labels that may defy any concept, which limits one label's evidence
+STREAK = 3  # labels of one class in a row, after which each counts for less
 
 
 @kernel
@@ -39,30 +38,36 @@ def weigh_evidence(pool: Pool, parts: int, base_rates: Floats, step: Step, work:
     _conclude(pool.referee, parts, label, classes, not pool.doubting, own, work)
     noise = NOISE * (base_rates[label] + 0.5 / classes) / 1.5
     to_beat = own[label] + noise
-    own_parts = parts & (1 << CONCEPT_PARTS) - 1
+    own_parts = parts & ((1 << CONCEPT_PARTS) - 1)
     judge = pool.members[pool.active].judge
     _conclude(judge, own_parts, label, classes, not pool.doubting, own, work)
 
     # Labels that come in a run of one class are far from independent.
     pool.streak = pool.streak + 1 if label == pool.last_label else 1
     pool.last_label = label
-    pool.novelty = _add(pool, pool.novelty, (base_rates[label] + noise) / to_beat)
-    # The longer a concept has held, the less likely it is to end at any one label.
     pool.tenure += 1
-    needed = NEW_EVIDENCE + SETTLING * math.log1p(pool.tenure / 400)
-    pool.rival, pool.shortfall, pool.doubt = NO_MEMBER, needed - pool.novelty, pool.novelty
+    pool.novelty = _add(pool, pool.novelty, (base_rates[label] + noise) / to_beat)
+    pool.rival, pool.doubt = NO_MEMBER, pool.novelty
+    pool.shortfall = NEW_EVIDENCE + max(_steadiness(pool), 0) - pool.novelty
+    if pool.members[pool.active].ids[1] != UNNAMED or _may_mirror(base_rates, work):
+        _support(pool, pool.active, not pool.mirrored, (own[mirror(label, True)] + noise) / to_beat)
     for index in range(len(pool.members)):
         member = pool.members[index]
-        if index != pool.active:
-            said = score_concept(member.concept, step.values, classes, work, work.rival_opinions)
-            combine(member.judge.weights, work.rival_opinions, said, classes, theirs)
-            _compare(member, own, theirs, base_rates, classes, pool.mirrored)
-            _support(pool, index, False, (theirs[label] + noise) / to_beat)
-            if member.ids[1] != UNNAMED:
-                _support(pool, index, True, (theirs[mirror(label, True)] + noise) / to_beat)
-        elif member.ids[1] != UNNAMED or _may_mirror(base_rates, work):
-            _support(pool, index, not pool.mirrored, (own[mirror(label, True)] + noise) / to_beat)
+        if index == pool.active:
+            continue
+        said = score_concept(member.concept, step.values, classes, work, work.rival_opinions)
+        combine(member.judge.weights, work.rival_opinions, said, classes, theirs)
+        _compare(member, own, theirs, base_rates, classes, pool.mirrored)
+        _support(pool, index, False, (theirs[label] + noise) / to_beat)
+        if member.ids[1] != UNNAMED:
+            _support(pool, index, True, (theirs[mirror(label, True)] + noise) / to_beat)
     pool.doubting = pool.doubt > (CALM if pool.doubting else DOUBT)
+
+
+@inlined
+def _steadiness(pool: Pool) -> float:
+    """More evidence to ask for: the longer concepts last, the less likely one is to end now."""
+    return SETTLING * math.log(max(pool.tenure, pool.last_tenure, SHORT_TENURE) / USUAL_TENURE)
 
 
 @inlined
@@ -86,9 +91,7 @@ def _conclude(
 @inlined
 def _add(pool: Pool, evidence: float, likelihood_ratio: float) -> float:
     gain = math.log(likelihood_ratio)
-    return max(
-        evidence + (gain / max(pool.streak / STREAK, 1) ** STREAK_POWER if gain > 0 else gain), 0.0
-    )
+    return max(evidence + (gain / max(pool.streak / STREAK, 1) if gain > 0 else gain), 0.0)
 
 
 @kernel
@@ -97,6 +100,7 @@ def _support(pool: Pool, index: int, mirrored: bool, likelihood_ratio: float) ->
     evidence = _add(pool, member.evidence[side], likelihood_ratio)
     member.evidence[side] = evidence
     needed = MIRROR_EVIDENCE if member.ids[side] == UNNAMED else RECURRING_EVIDENCE
+    needed += _steadiness(pool)
     pool.doubt = max(pool.doubt, evidence)
     if needed - evidence < pool.shortfall:
         pool.rival, pool.rival_mirrored, pool.shortfall = index, mirrored, needed - evidence
@@ -121,14 +125,12 @@ def hedge(pool: Pool, active: Concept, parts: int, step: Step, work: Workspace) 
         return
     share = f32(1 / (1 + math.exp(pool.shortfall - HEDGE)))
     said = 0
-    if pool.rival >= 0:
+    if pool.rival != NO_MEMBER:
         rival = active if pool.rival == pool.active else pool.members[pool.rival].concept
         said = score_concept(rival, step.values, step.classes, work, work.rival_opinions)
         if pool.rival_mirrored:
             for part in range(CONCEPT_PARTS):
                 mirror_scores(work.rival_opinions[part])
-    else:
-        share *= f32(NEW_HEDGE)
     for part in range(CLASSIFIERS):
         if parts >> part & 1:
             ours, theirs = work.opinions[part], work.rival_opinions[part]

@@ -7,17 +7,18 @@ from spasc.learners.plus.memory import Memory, find_rows
 from spasc.learners.plus.vectors import Floats, add_scaled, dot, fill, scramble, votes_to_scores
 from spasc.learners.plus.workspace import Workspace
 
-TREES = 8.0
-MAX_NODES = 127.0
-SMALLEST_SPLIT = 4.0  # rows
-COLUMN_TRIES = 12.0
-THRESHOLD_TRIES = 4.0  # more, in the best column
-SAMPLE = 128.0  # rows by which a split is judged
-PAUSE = 8.0
-REGROWTH = 32.0  # labels between two trees, at most
+TREES = 8
+MAX_NODES = 255
+SMALLEST_SPLIT = 4  # rows
+COLUMN_TRIES = 20
+THRESHOLD_TRIES = 4  # more, in the best column
+SAMPLE = 128  # rows by which a split is judged
+ROWS_PER_PAUSE = 10  # a label passes between two trees for each so many rows
+LONGEST_PAUSE = 48
 LEAF_MEMORY = 0.9  # the share of its counts that a leaf keeps at each label
-MERIT_KEPT = 0.8
-MERIT_FLOOR = 0.06
+MERIT_KEPT = 0.8  # at each new tree
+MERIT_SHARED = 0.06  # among all columns, so that none is shut out
+CHANCE_GAIN = 1.5  # about what the best split of a useless column gains
 
 
 class Tree(Struct):
@@ -31,7 +32,7 @@ class Tree(Struct):
 
 class Forest(Struct):
     trees: list[Tree]
-    merits: Vector[np.float32]  # what splits on each column gained lately
+    merits: Vector[np.float32]  # what each column's splits gained lately; it is drawn as often
     grown: int
     waited: int  # labels since the last tree
     pause: int  # and until the next
@@ -77,11 +78,11 @@ def tend(forest: Forest, memory: Memory, concept: int, classes: int, work: Works
     if forest.waited < (forest.pause if forest.grown >= TREES else 2):
         return
     rows = find_rows(memory, concept, memory.added, work)
-    resize(forest, "trees", min(forest.grown + 1, int(TREES)))
+    resize(forest, "trees", min(forest.grown + 1, TREES))
     _fade_merits(forest, len(memory.values))
-    _grow(forest, forest.trees[forest.grown % int(TREES)], memory, rows, classes, work)
+    _grow(forest, forest.trees[forest.grown % TREES], memory, rows, classes, work)
     forest.grown += 1
-    forest.waited, forest.pause = 0, min(rows // PAUSE, REGROWTH)
+    forest.waited, forest.pause = 0, min(rows // ROWS_PER_PAUSE, LONGEST_PAUSE)
 
 
 @inlined
@@ -92,7 +93,7 @@ def _fade_merits(forest: Forest, width: int) -> None:
         total += forest.merits[column]
     for column in range(width):
         forest.merits[column] = (
-            MERIT_KEPT * forest.merits[column] + MERIT_FLOOR * total / width + 0.2
+            MERIT_KEPT * forest.merits[column] + MERIT_SHARED * total / width + 0.2
         )
 
 
@@ -101,8 +102,8 @@ def _grow(
     forest: Forest, tree: Tree, memory: Memory, rows: int, classes: int, work: Workspace
 ) -> None:
     """Split breadth first. Each node's rows lie together in `work.rows`, at its span."""
-    _resize_tree(tree, int(MAX_NODES), classes)
-    resize(work, "spans", int(MAX_NODES), 2)
+    _resize_tree(tree, MAX_NODES, classes)
+    resize(work, "spans", MAX_NODES, 2)
     _accumulate_merits(forest, work)
     for row in range(rows):  # shuffled, so that a span's first rows are a sample of it
         other = _draw(forest, row + 1)
@@ -116,7 +117,7 @@ def _grow(
         tree.children[node] = 0
         mixed = dot(tree.counts[node], tree.counts[node], classes) < len(own) ** 2
         may_split = mixed and len(own) >= SMALLEST_SPLIT and nodes + 2 <= MAX_NODES
-        if may_split and _choose_split(forest, tree, node, memory, own[: int(SAMPLE)], work):
+        if may_split and _choose_split(forest, tree, node, memory, own[:SAMPLE], work):
             middle = start + _partition(
                 own, memory.values[tree.columns[node]], tree.thresholds[node]
             )
@@ -144,11 +145,11 @@ def _draw(forest: Forest, choices: int) -> int:
 
 @inlined
 def _accumulate_merits(forest: Forest, work: Workspace) -> None:
-    resize(work, "recalled", len(forest.merits))
+    resize(work, "running_merits", len(forest.merits))
     total = 0.0
     for column in range(len(forest.merits)):
         total += forest.merits[column]
-        work.recalled[column] = total
+        work.running_merits[column] = total
 
 
 @inlined
@@ -177,17 +178,19 @@ def _choose_split(
     _count(memory, rows, counts, classes)
     unsplit = dot(counts, counts, classes) / len(rows)
     best = unsplit + 1e-3
-    for attempt in range(int(COLUMN_TRIES + THRESHOLD_TRIES)):
+    for attempt in range(COLUMN_TRIES + THRESHOLD_TRIES):
         refining = attempt >= COLUMN_TRIES and best > unsplit + 1e-3
-        column = np.int64(tree.columns[node]) if refining else _draw_column(forest, work.recalled)
+        column = (
+            np.int64(tree.columns[node]) if refining else _draw_column(forest, work.running_merits)
+        )
         values = memory.values[column]
         first, second = rows[_draw(forest, len(rows))], rows[_draw(forest, len(rows))]
         threshold = np.float32(values[first] / 2 + values[second] / 2)
         purity = _purity(values, threshold, memory.labels, rows, counts, work.scores, classes)
         if purity > best:
             best, tree.columns[node], tree.thresholds[node] = purity, column, threshold
-    if best > unsplit + 1.5:  # chance alone gains about this much
-        forest.merits[tree.columns[node]] += best - unsplit - 1.5
+    if best > unsplit + CHANCE_GAIN:
+        forest.merits[tree.columns[node]] += best - unsplit - CHANCE_GAIN
     return best > unsplit + 1e-3
 
 

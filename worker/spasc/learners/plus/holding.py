@@ -11,7 +11,7 @@ from spasc.learners.plus.model import Ensemble, HeldLabel, Model
 from spasc.learners.plus.vectors import copy
 from spasc.learners.plus.workspace import Workspace
 
-MOST_HELD = 48.0
+MOST_HELD = 48
 
 
 @kernel

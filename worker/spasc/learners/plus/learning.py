@@ -4,7 +4,7 @@ from spasc.compiled import clear, entry, inlined, resize
 from spasc.learners.interface import NEW, Step
 from spasc.learners.plus.concept import Concept, mirror, teach
 from spasc.learners.plus.context import admit_classes, note_label, score_labels
-from spasc.learners.plus.evidence import weigh_evidence
+from spasc.learners.plus.evidence import DOUBT, weigh_evidence
 from spasc.learners.plus.holding import MOST_HELD, correct_held, hold, release
 from spasc.learners.plus.inputs import read_event
 from spasc.learners.plus.memory import remember, revise
@@ -13,33 +13,41 @@ from spasc.learners.plus.neighbours import learn_relevance
 from spasc.learners.plus.opinions import ask_neighbours, gather_opinions, is_tracking
 from spasc.learners.plus.pool import merge_twins, size, start_pool, switch
 from spasc.learners.plus.rota import hasten_trials, is_awake, start_rota
-from spasc.learners.plus.scaler import forget_wild_values
-from spasc.learners.plus.stack import assess, learn_weights, start_stack
+from spasc.learners.plus.scaler import admit_columns, forget_wild_values
+from spasc.learners.plus.stack import FIRST_NOISE, assess, learn_weights, start_stack
 from spasc.learners.plus.tracker import learn_tracker
 from spasc.learners.plus.upkeep import keep_up
+from spasc.learners.plus.vectors import copy, fill
 from spasc.learners.plus.workspace import NEIGHBOURS, POOL, Workspace, uses
 
-MATURE = 48.0  # labels, from which a stream of two classes has an ensemble
-MATURE_WITH_WORDS = 24.0
+MATURE = 48  # labels, from which a stream of two classes has an ensemble
+MATURE_WITH_WORDS = 24  # a stream with a vocabulary is not small anyway
+VOCABULARY = 50  # tokens
 EASY = 0.99  # a label that was predicted this surely teaches little
-EASY_KEPT = 16.0  # so only one in this many is learnt
-HOLD_STACK = 2.5
+EASY_KEPT = 16  # so only one in this many is learnt
 
 
 @entry
 def learn(model: Model, work: Workspace, step: Step) -> None:
+    admit_columns(model.scaler, len(step.values))
     if len(model.ensemble) == 0 and _is_ready(model.concept, step.classes):
         _mature(model, step.classes)
     if len(model.ensemble) == 0:
+        fill(work.class_shares, 2, 0.5)
         read_event(model.scaler, step.values, step.terms, step.counts, work)
         teach(model.concept, step.values, step.label, step.classes, work)
         step.pool_size = 1
         return
     ensemble = model.ensemble[0]
     admit_classes(ensemble.context, step.classes)
+    copy(work.class_shares, ensemble.context.base_rates, step.classes)
+    doubt = ensemble.pool.doubt
     if not _may_skip(ensemble, work, step):
         _learn_together(model, ensemble, work, step)
         keep_up(model, ensemble, work, step)
+    # What the parts said under a concept that may have ended is no guide to their worth.
+    if len(step.memo) and step.number >= ensemble.switched_at and doubt < DOUBT:
+        learn_weights(ensemble.stack, step.memo, step.label, work)
     note_label(ensemble.context, step)
     step.pool_size = size(ensemble.pool)
 
@@ -54,15 +62,15 @@ def close_window(model: Model, work: Workspace, step: Step) -> None:
 
 @inlined
 def _is_ready(concept: Concept, classes: int) -> bool:
-    return classes > 2 or concept.labels >= (
-        MATURE_WITH_WORDS if concept.words.used > 50 else MATURE
-    )
+    needed = MATURE_WITH_WORDS if concept.words.used > VOCABULARY else MATURE
+    return classes > 2 or concept.labels >= needed
 
 
 @inlined
 def _mature(model: Model, classes: int) -> None:
     resize(model, "ensemble", 1)
     start_stack(model.ensemble[0].stack)
+    model.ensemble[0].stack.noise = FIRST_NOISE
     start_pool(model.ensemble[0].pool)
     start_rota(model.ensemble[0].rota, classes)
 
@@ -74,7 +82,7 @@ def _may_skip(ensemble: Ensemble, work: Workspace, step: Step) -> bool:
     if assess(ensemble.stack, step.memo, step.label, work.contrast) < EASY:
         return False
     ensemble.easy_labels += 1
-    return ensemble.easy_labels % int(EASY_KEPT) != 0
+    return ensemble.easy_labels % EASY_KEPT != 0
 
 
 @inlined
@@ -90,9 +98,6 @@ def _learn_together(model: Model, ensemble: Ensemble, work: Workspace, step: Ste
     elif uses(work, POOL) and step.classes > 1:
         parts |= score_labels(ensemble.context, step, work)
         weigh_evidence(pool, parts, ensemble.context.base_rates, step, work)
-    # What the parts said under a concept that has since been left is no guide to their worth.
-    if len(step.memo) and step.number >= ensemble.switched_at and pool.doubt < HOLD_STACK:
-        learn_weights(ensemble.stack, step.memo, step.label, work)
     _teach_shared_parts(model, ensemble, work, step)
     _teach_concept(model, ensemble, work, step)
 

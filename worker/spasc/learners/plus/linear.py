@@ -13,8 +13,7 @@ from spasc.learners.plus.vectors import Floats, add_scaled, dot, f32, fill, soft
 from spasc.learners.plus.workspace import Workspace
 
 CORRELATED_INPUTS = 96  # the most that get a full covariance, whose cost is their square
-WRONG_LABELS = 0.03  # the share of labels that is taken to be noise
-CURVE_POWER = 0.5
+WRONG_LABELS = 0.02  # the share of each class's labels that is taken to be noise
 
 
 class Linear(Struct):
@@ -57,7 +56,7 @@ def learn_linear(
     variance = prior * max(dot(gains, inputs, width), 0.0)
     for other in range(classes):
         errors[other] = dot(linear.weights[other], inputs, width)
-    caution, certainty = find_errors(errors, classes, label, variance)
+    caution, certainty = find_errors(classes, label, variance, work)
     linear.caution += (caution - linear.caution) * (0.1 if linear.caution else 1.0)
     for other in range(classes):
         if abs(errors[other]) > 1e-4:
@@ -66,18 +65,19 @@ def learn_linear(
 
 
 @kernel
-def find_errors(scores: Floats, classes: int, label: int, variance: float) -> tuple[float, float]:
-    """Replace each class's score, which has this variance, by the step that the label asks of it.
+def find_errors(classes: int, label: int, variance: float, work: Workspace) -> tuple[float, float]:
+    """Replace each of `work.scores`, which have this variance, by the step that the label asks.
 
     Return the factor by which the variance flattens the scores, and the precision gained.
     """
+    scores = work.scores
     caution = 1 / math.sqrt(1 + math.pi / 4 * variance)
     for other in range(classes):
         scores[other] *= caution
     softmax(scores, classes)
     impurity = max(1 - dot(scores, scores, classes), 0.0)
-    curvature = caution**2 * impurity / max(classes - 1, 1) ** CURVE_POWER
-    belief = scores[label] / (scores[label] + WRONG_LABELS / classes**2 * 2)
+    curvature = caution**2 * impurity / math.sqrt(classes - 1)
+    belief = scores[label] / (scores[label] + WRONG_LABELS * work.class_shares[label])
     scores[label] -= 1
     for other in range(classes):
         scores[other] *= -caution * belief
@@ -106,4 +106,4 @@ def _explain(explained: Floats, gains: Floats, certainty: np.float32, kept: np.f
         for i in range(width):
             row, factor = explained[i], certainty * gains[i]
             for j in range(width):
-                row[j] = kept * row[j] + factor * gains[j]
+                row[j] = kept * row[j] + factor * gains[j] + f32(1e-20)  # never denormal

@@ -7,12 +7,11 @@ from spasc.learners.plus.vectors import Floats
 from spasc.learners.plus.workspace import Workspace
 
 BLOCK = 32  # rows are allocated this many at a time
-CELLS = 5000.0  # rows times columns
-MOST_CELLS = 70000.0
-FEWEST_ROWS = 64.0
-MOST_ROWS = 256.0
-ROOMY = 4.0  # times as many rows, once a part that needs them has proved itself
-QUOTA = 0.5
+CELLS = 5000  # rows times columns
+FEWEST_ROWS = 64
+MOST_ROWS = 256
+ROOMY = 4  # times as many rows, once a part that needs them has proved itself
+MOST_CELLS = 70000  # even then
 
 
 class Memory(Struct):
@@ -87,16 +86,16 @@ def _move_row(memory: Memory, old: int, new: int) -> None:
 def _capacity(memory: Memory, width: int, work: Workspace) -> int:
     if work.clusters:
         return work.clusters
-    rows = min(max(CELLS / max(width, 1), FEWEST_ROWS), MOST_ROWS)
+    rows = min(max(CELLS // max(width, 1), FEWEST_ROWS), MOST_ROWS)
     if memory.roomy:
-        rows = max(min(rows * ROOMY, MOST_CELLS / max(width, 1)), rows)
-    return int(rows) // BLOCK * BLOCK
+        rows = max(min(rows * ROOMY, MOST_CELLS // max(width, 1)), rows)
+    return rows // BLOCK * BLOCK
 
 
 @inlined
 def _evict(memory: Memory) -> int:
     """Free the oldest row, but leave each class its part of half the memory."""
-    quota = QUOTA * memory.rows / len(memory.class_rows)
+    quota = memory.rows / 2 / len(memory.class_rows)
     while True:
         row = memory.cursor
         memory.cursor = (row + 1) % memory.rows

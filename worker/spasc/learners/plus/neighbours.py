@@ -12,7 +12,7 @@ from spasc.learners.plus.workspace import Workspace
 
 FARTHEST = 4.0  # in spreads: the most that one column, or a missing value, adds to a distance
 AGEING = 0.5  # a row as old as the memory is long seems this much farther off
-FOREIGN = 1.3  # and a row of another concept this many times as far
+FOREIGN = 2.0  # and a row of another concept this many times as far
 RELEVANCE_RATE = 0.02
 
 

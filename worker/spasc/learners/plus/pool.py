@@ -17,7 +17,7 @@ from spasc.learners.plus.workspace import Workspace
 
 UNNAMED = -1  # the id of a mirror that has never been active
 NO_MEMBER = -1
-FLEETING = 32.0  # labels; a new concept that gives way sooner is not kept
+FLEETING = 32  # labels; a new concept that gives way sooner is not kept
 TWINS = 0.25  # two concepts are one if their distance is under this share of their boldness
 
 
@@ -41,6 +41,7 @@ class Pool(Struct):
     named: int  # concepts so far
     referee: Stack  # weighs the active ensemble's opinions on a label as it comes
     tenure: int  # labels since the last drift
+    last_tenure: int
     on_trial: bool  # the active concept has never been active before
     last_label: int
     streak: int  # of labels of that class
@@ -107,7 +108,7 @@ def switch(pool: Pool, active: Concept, step: Step, work: Workspace) -> None:
             pool.members[left].ids[1] = UNNAMED
         elif left != pool.active:
             _drop(pool, left)
-    pool.tenure, pool.on_trial = 0, kind == NEW
+    pool.last_tenure, pool.tenure, pool.on_trial = pool.tenure, 0, kind == NEW
     while size(pool) > work.pool_size and len(pool.members) > 1:
         _drop(pool, _longest_at_rest(pool))
     _clear_evidence(pool)

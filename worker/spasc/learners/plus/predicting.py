@@ -11,7 +11,13 @@ from spasc.learners.plus.opinions import ask_neighbours, gather_opinions, is_tra
 from spasc.learners.plus.pool import active_id
 from spasc.learners.plus.rota import is_awake
 from spasc.learners.plus.scaler import observe
-from spasc.learners.plus.stack import MEMO_BYTES, combine, set_first_weights, write_memo
+from spasc.learners.plus.stack import (
+    MEMO_BYTES,
+    allow_for_noise,
+    combine,
+    set_first_weights,
+    write_memo,
+)
 from spasc.learners.plus.vectors import copy, largest
 from spasc.learners.plus.workspace import NEIGHBOURS, TREND, Workspace, uses
 
@@ -53,6 +59,7 @@ def _predict_together(model: Model, ensemble: Ensemble, work: Workspace, step: S
     write_memo(work.opinions, parts, step.probabilities, classes, step.memo, work)
     if is_next:
         copy(context.belief, step.probabilities, classes)
+    allow_for_noise(ensemble.stack, context.base_rates, step.probabilities)
     step.concept = active_id(ensemble.pool)
 
 

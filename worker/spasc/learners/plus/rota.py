@@ -1,7 +1,7 @@
-"""Decides which of the costly parts are awake. One that sleeps costs no time and holds no memory.
+"""Decides which of the costly parts are awake. One that sleeps costs no time.
 
 Each is given a trial. It stays awake while the stack finds that it adds to the others, and
-otherwise sleeps, twice as long each time, until its next trial.
+otherwise sleeps, three times as long each time, until its next trial.
 """
 
 from typing import Annotated
@@ -12,15 +12,15 @@ from spasc.compiled import Fixed, Struct, Vector, inlined, kernel
 from spasc.learners.plus.stack import Memo, Stack, reset_weight, set_weight, significance, spoke
 from spasc.learners.plus.workspace import CLASSIFIERS
 
-FIRST_WAIT = 24.0  # labels
-TRIAL = 96.0  # labels that a part has spoken on, from one review to the next
-FIRST_NAP = 192.0
-NAP_GROWTH = 3.0
-LONGEST_NAP = 4096.0
+FIRST_WAIT = 24  # labels, as are the next three
+TRIAL = 96  # that a part has spoken on, from one review to the next
+FIRST_NAP = 192
+LONGEST_NAP = 4096
+NAP_GROWTH = 3
 TRIAL_WEIGHT = 0.12
 NEEDED = 0.5  # standard deviations of weight, to stay awake
-CREDIT = 3.0  # poor reviews that a proven part survives
-PROVEN = 2.5  # and to be given more memory
+PROVEN = 2.5  # and to be given more memory, and credit
+CREDIT = 3  # poor reviews that a proven part survives
 
 
 class Rota(Struct):

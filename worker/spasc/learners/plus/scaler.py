@@ -9,7 +9,7 @@ from spasc.learners.plus.vectors import Floats, clip, f32
 
 MEAN, SPREAD, SEEN, LOW, HIGH = range(5)
 
-HORIZON = 5000.0  # events that the mean and the spread remember
+HORIZON = 5000  # events that the mean and the spread remember
 INPUT_LIMIT = 3.0  # in spreads, for what the classifiers see
 UPDATE_LIMIT = 8.0  # in spreads, for what moves the scaler
 LARGEST, SMALLEST = 1e37, 1e-30  # beyond these float32 overflows, or gets slow
@@ -20,10 +20,15 @@ class Scaler(Struct):
     columns: Matrix[np.float32]  # LOW and HIGH are there from the second window
 
 
+@inlined
+def admit_columns(scaler: Scaler, width: int) -> None:
+    resize(scaler, "columns", max(len(scaler.columns), LOW), width)
+
+
 @kernel
 def observe(scaler: Scaler, values: Floats) -> None:
     """Move each column's mean and standard deviation, without ever squaring a raw value."""
-    resize(scaler, "columns", max(len(scaler.columns), LOW), len(values))
+    admit_columns(scaler, len(values))
     means, spreads, seen = scaler.columns[MEAN], scaler.columns[SPREAD], scaler.columns[SEEN]
     for i in range(len(values)):
         value, mean, spread, count = values[i], means[i], spreads[i], seen[i]

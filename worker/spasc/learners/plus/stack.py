@@ -11,7 +11,7 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import NDArray
 
-from spasc.compiled import Fixed, Matrix, Struct, Vector, inlined, kernel, resize
+from spasc.compiled import Fixed, Float32, Matrix, Struct, Vector, inlined, kernel, resize
 from spasc.learners.plus.vectors import Floats, add_scaled, clip, dot, f32, fill, largest, softmax
 from spasc.learners.plus.workspace import BAYES, CLASSIFIERS, LINEAR, PARTS, WORDS, Workspace
 
@@ -26,18 +26,22 @@ NO_REST = 255
 STEPS = 12  # in one unit of score
 
 DEEPEST = 8.0  # how far below its favourite a part may put a class
-WEIGHT_VARIANCE = 0.1
-CONTEXT_VARIANCE = 0.05
-WEIGHT_FORGETTING = 0.001
-FIRST_LINEAR = 0.8
-FIRST_WORDS = 0.3
-FIRST_BAYES = 0.5
-STACK_NOISE = 0.0
+WEIGHT_VARIANCE = 0.1  # before any label, of a classifier's weight
+CONTEXT_VARIANCE = 0.05  # and of the others'
+WEIGHT_FORGETTING = 0.001  # the share of that which each label restores
+FIRST_NOISE = 0.03
+LEAST_NOISE = 0.0003
+NOISE_RATE = 0.01
+FIRST_LINEAR, FIRST_WORDS, FIRST_BAYES = 0.8, 0.3, 0.5
+LEAST_CURVATURE = 0.05  # keeps one great surprise from throwing the weights far
 
 
 class Stack(Struct):
     weights: Annotated[Vector[np.float32], Fixed(PARTS)]
     covariance: Matrix[np.float32]
+    # The share of labels that follow the base rates, whatever the parts say. If it starts at 0,
+    # it stays there.
+    noise: Float32
 
 
 @inlined
@@ -162,9 +166,9 @@ def learn_weights(stack: Stack, memo: Memo, label: int, work: Workspace) -> None
         return
     for part in range(PARTS):
         shift[part] = dot(covariance[part], contrast, PARTS)
-    curvature = (1 - right) * max(right, (1 - right) / 4)
-    damping = (
-        right / (right + STACK_NOISE) / (1 + curvature * max(dot(shift, contrast, PARTS), 0.0))
+    curvature = (1 - right) * max(right, (1 - right) * LEAST_CURVATURE)
+    damping = _believe(stack, memo, label, right, work.class_shares) / (
+        1 + curvature * max(dot(shift, contrast, PARTS), 0.0)
     )
     add_scaled(stack.weights, shift, PARTS, (1 - right) * damping)
     for part in range(PARTS):
@@ -177,6 +181,26 @@ def learn_weights(stack: Stack, memo: Memo, label: int, work: Workspace) -> None
             set_weight(stack, part, 0.0)
     for part in range(CLASSIFIERS):
         stack.weights[part] = max(stack.weights[part], 0)
+
+
+@inlined
+def _believe(stack: Stack, memo: Memo, label: int, right: float, shares: Floats) -> float:
+    """The chance that a label is no noise. The share of noise is learnt from that, by EM."""
+    if stack.noise == 0:
+        return 1.0
+    share = shares[label]
+    if label != memo[LEADER] and label != memo[RUNNER_UP]:
+        share = max(1 - shares[memo[LEADER]] - shares[memo[RUNNER_UP]], share)
+    as_noise, as_signal = stack.noise * share, (1 - stack.noise) * right
+    belief = as_signal / (as_signal + as_noise)
+    stack.noise = max(stack.noise + NOISE_RATE * (1 - belief - stack.noise), LEAST_NOISE)
+    return float(belief)
+
+
+@inlined
+def allow_for_noise(stack: Stack, base_rates: Floats, probabilities: Floats) -> None:
+    for label in range(len(probabilities)):
+        probabilities[label] += stack.noise * (base_rates[label] - probabilities[label])
 
 
 @kernel

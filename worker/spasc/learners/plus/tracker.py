@@ -16,10 +16,11 @@ from spasc.learners.plus.stack import Memo
 from spasc.learners.plus.vectors import add_scaled, copy, f32, fill, padded
 from spasc.learners.plus.workspace import TRACKER_FOLDS, Workspace
 
-TRACKER_PRIOR = 3.0
+TRACKER_PRIOR = 3.0  # a weight's variance, times the root of the number of columns
 TRACKER_FORGETTING = 0.001
 FOLD_SIZE = 0.6
-REFIT_ROWS = 128.0
+FEWEST_FOLDS = 24
+REFIT_ROWS = 128
 
 
 class Tracker(Struct):
@@ -31,7 +32,7 @@ class Tracker(Struct):
 def read_tracker_inputs(width: int, trends: Memo, work: Workspace) -> None:
     """Extend `work.inputs`. `trends` is empty where they are unknown."""
     first_fold = 1 + width + (width if width <= TREND_COLUMNS else 0)
-    resize(work, "tracker_inputs", max(padded(first_fold + 24), TRACKER_FOLDS))
+    resize(work, "tracker_inputs", max(padded(first_fold + FEWEST_FOLDS), TRACKER_FOLDS))
     inputs = work.tracker_inputs
     fill(inputs, len(inputs), 0.0)
     copy(inputs, work.inputs, 1 + width)
@@ -61,7 +62,7 @@ def refit_tracker(
     clear(tracker)
     width = tracker.width = len(memory.values)
     resize(work, "recalled", width)
-    for i in range(find_rows(memory, concept, int(REFIT_ROWS), work)):
+    for i in range(find_rows(memory, concept, REFIT_ROWS, work)):
         row = work.rows[i]
         for column in range(width):
             work.recalled[column] = memory.values[column, row]

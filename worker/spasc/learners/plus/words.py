@@ -16,11 +16,7 @@ MAX_CELLS = 1 << 18  # slots times classes; a full table forgets its rarest toke
 MAX_SLOTS = 1 << 16
 PROBES = 8
 WORD_PRIOR = 3.0  # the variance of a token's weight
-SMOOTHING = 0.3
-BAYES_POWER = 0.5
-BAYES_SCALE = 1.0
-BIAS_RATE = 1.0
-BIAS_POWER = 0.5
+SMOOTHING = 0.3  # counts added to each token, shared among the classes by their size
 
 
 @kernel
@@ -49,7 +45,7 @@ def score_words(
             _take_logarithms(work, known, bayes)
     _take_logarithms(work, known, bayes)
     # Tokens are far from independent, so their evidence grows more slowly than their number.
-    damping = BAYES_SCALE / max(found, 1) ** BAYES_POWER
+    damping = 1 / math.sqrt(max(found, 1))
     for label in range(known):
         bayes[label] = damping * bayes[label] + words.biases[label]
 
@@ -77,7 +73,7 @@ def learn_words(words: Words, label: int, classes: int, work: Workspace) -> None
         for other in range(classes):
             errors[other] += words.weights[slot, other] * amount
     words.totals[label] += work.tokens
-    _, certainty = find_errors(errors, classes, label, variance)
+    _, certainty = find_errors(classes, label, variance, work)
     for token in range(work.tokens):
         slot = work.slots[token]
         gain = (1 - words.explained[slot]) * work.token_amounts[token]
@@ -94,7 +90,7 @@ def _learn_biases(words: Words, label: int, classes: int, work: Workspace) -> No
     softmax(bayes, classes)
     bayes[label] -= 1
     words.labels += 1
-    add_scaled(words.biases, bayes, classes, -BIAS_RATE / words.labels**BIAS_POWER)
+    add_scaled(words.biases, bayes, classes, -1 / math.sqrt(words.labels))
 
 
 @inlined

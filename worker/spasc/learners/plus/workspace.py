@@ -47,22 +47,27 @@ class Workspace(Struct):
     token_keys: Vector[np.uint32]
     token_amounts: Vector[np.float32]
 
-    opinions: Matrix[np.float32]  # by part and class
+    # By class; the opinions by part and class.
+    opinions: Matrix[np.float32]
     rival_opinions: Matrix[np.float32]
     scores: Annotated[Vector[np.float32], Fixed(MAX_CLASSES)]
     rival_scores: Annotated[Vector[np.float32], Fixed(MAX_CLASSES)]
     verdict: Annotated[Vector[np.float32], Fixed(MAX_CLASSES)]
     rival_verdict: Annotated[Vector[np.float32], Fixed(MAX_CLASSES)]
+    class_shares: Annotated[Vector[np.float32], Fixed(MAX_CLASSES)]
     products: Annotated[Vector[np.float64], Fixed(MAX_CLASSES)]
+
+    # Each of these serves one part.
     memo: Annotated[Vector[np.uint8], Fixed(32)]
     contrast: Annotated[Vector[np.float32], Fixed(PARTS)]
     shift: Annotated[Vector[np.float32], Fixed(PARTS)]
+    running_merits: Vector[np.float32]
     gains: Vector[np.float32]
     recalled: Vector[np.float32]
     distances: Vector[np.float32]
     slots: Vector[np.int32]
     rows: Vector[np.int32]
-    spans: Matrix[np.int32]
+    spans: Matrix[np.int32]  # of `rows`, by tree node
     spare_words: Words
 
 
