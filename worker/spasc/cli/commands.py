@@ -9,6 +9,7 @@ from types import ModuleType
 from spasc.cli.settings import settings_of
 
 COMMANDS = {
+    "demo": "Watch the whole pipeline learn, with nothing else installed.",
     "run": "Run the worker.",
     "replay": "Back-test on a labelled file, with no Kafka.",
     "send": "Publish a labelled file as feature events and delayed labels.",
