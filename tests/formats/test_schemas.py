@@ -138,7 +138,8 @@ def test_a_wheel_holds_the_schemas(tmp_path):
     subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(tmp_path / "site")
-    script = "from spasc.events.formats import schemas as s; print(s.__file__, s.read_schema('drift.avsc'))"
+    script = "from spasc.events.formats import schemas as s\n"
+    script += "print(s.__file__, s.read_schema('drift.avsc'))"
     run = [sys.executable, "-c", script]
     printed = subprocess.check_output(run, cwd=tmp_path / "site", text=True)
     assert printed.startswith(str(tmp_path))

@@ -16,6 +16,14 @@ from spasc.events.messages import LabelEvent
 from spasc.events.records import Decode
 from spasc.events.refusals import Reason, RefusedError
 
+_BRANCHES = {
+    type(None): "null",
+    bool: "boolean",
+    int: "long",
+    float: "double",
+    str: "string",
+    dict: "map",
+}
 _DECIMAL = "decimal-as-float"
 _MOST_SCALE = 400  # past it, no float is left
 
@@ -109,14 +117,16 @@ class _Definitions:
 
 def writer(output: type) -> tuple[str, Callable[[Any], bytes]]:
     text = read_schema(f"{STEMS[output]}.avsc")
-    schema = parse_schema(json.loads(text))
+    schema: Any = parse_schema(json.loads(text))
+    unions = [field["name"] for field in schema["fields"] if isinstance(field["type"], list)]
 
     def write(message: Any) -> bytes:
         record, stream = asdict(message), BytesIO()
-        for name in ("stream_id", "event_id", "label"):
-            value = record.get(name)
+        for name in unions:
+            value = record[name]
             if type(value) is int and value >= 2**63:
-                record[name] = str(value)
+                value = str(value)
+            record[name] = _BRANCHES[type(value)], value  # or fastavro tries each in turn
         schemaless_writer(stream, schema, record)
         return stream.getvalue()
 

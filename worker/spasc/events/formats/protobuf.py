@@ -2,27 +2,23 @@
 
 import functools
 from collections.abc import Callable
-from operator import attrgetter
 from typing import Any
 
-from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import DecodeError
 from google.protobuf.message_factory import GetMessageClass
 from msgspec.structs import asdict
 
 from spasc.errors import UnavailableError
 from spasc.events.formats.descriptors import compile_sources
-from spasc.events.formats.fields import Fields, Tree
+from spasc.events.formats.fields import Fields
+from spasc.events.formats.protobuf_values import Convert, dictionary_converter
 from spasc.events.formats.registry import Source
 from spasc.events.formats.schemas import read_schema
 from spasc.events.messages import LabelEvent
 from spasc.events.records import Decode
 from spasc.events.refusals import Reason, RefusedError
 
-Convert = Callable[[Any], Any]
-
 _MOST_INDEXES = 32  # a message is named by its place in its file, level by level
-_WRAPPERS = ("google/protobuf/wrappers.proto", "google/protobuf/struct.proto")
 _LABEL_FIELDS = {str: "text", int: "integer", bool: "boolean"}
 
 
@@ -35,6 +31,8 @@ def reader(sources: list[Source], fields: Fields) -> Decode:
         detail = f"its Protobuf schema cannot be used: {error}"
         raise RefusedError(Reason.MALFORMED, detail) from None
     convert = fields.converter()
+    # No field can be either an array or a map, so our schema has two.
+    aliases = {} if "named_features" in fields.tree else {"named_features": "features"}
 
     @functools.cache
     def message_at(indexes: tuple[int, ...]) -> tuple[Convert, Convert]:
@@ -44,7 +42,9 @@ def reader(sources: list[Source], fields: Fields) -> Decode:
                 raise RefusedError(Reason.MALFORMED, "its Protobuf schema has no such message")
             message = messages[index]
             messages = list(message.nested_types)
-        return GetMessageClass(message).FromString, _event_converter(message, fields.tree)
+        return GetMessageClass(message).FromString, dictionary_converter(
+            message, fields.tree, aliases
+        )
 
     def read(value: bytes) -> LabelEvent:
         indexes, start = ((0,), 1) if value[:1] == b"\0" else _read_indexes(value)
@@ -71,77 +71,6 @@ def _read_indexes(value: bytes) -> tuple[tuple[int, ...], int]:
             if len(numbers) > numbers[0]:
                 return tuple(numbers[1:]) or (0,), end
     raise RefusedError(Reason.MALFORMED, "the value does not say which Protobuf message it is")
-
-
-def _event_converter(message: Any, tree: Tree) -> Convert:
-    """No field can be an array or a map, so `named_features` stands in for an empty `features`."""
-    getters, known = _getters(message, tree), message.fields_by_name
-    if "features" in tree and "named_features" in known and "named_features" not in tree:
-        array, named = getters.get("features", lambda _: None), _getter(known["named_features"])
-        getters["features"] = lambda found: array(found) or named(found) or None
-    return _as_dictionary(getters)
-
-
-def _getters(message: Any, tree: Tree) -> dict[str, Convert]:
-    """Only what is wanted is converted."""
-    known = message.fields_by_name
-    return {name: _getter(known[name], inner) for name, inner in tree.items() if name in known}
-
-
-def _as_dictionary(getters: dict[str, Convert]) -> Convert:
-    pairs = list(getters.items())
-    return lambda found: {name: get(found) for name, get in pairs}
-
-
-def _getter(field: Any, wanted: Any = None) -> Convert:
-    """Gives a message's field as JSON would hold it."""
-    name, inner = field.name, field.message_type
-    get: Convert = attrgetter(name)
-    if inner and inner.GetOptions().map_entry:
-        value = _value_converter(inner.fields_by_name["value"]) or (lambda item: item)
-
-        def get_map(found: Any) -> dict[str, Any]:
-            items = get(found)  # in an order that differs from process to process
-            return {str(key): value(items[key]) for key in sorted(items)} if items else {}
-
-        return get_map
-    convert = _value_converter(field, wanted)
-    if field.is_repeated:
-        if convert is None:
-            return lambda found: get(found)[:] or None
-        return lambda found: list(map(convert, get(found))) or None
-    converted = get if convert is None else lambda found: convert(get(found))
-    if field.has_presence:
-        return lambda found: converted(found) if found.HasField(name) else None
-    if field.type == FieldDescriptor.TYPE_STRING:
-        return lambda found: get(found) or None
-    return converted
-
-
-def _value_converter(field: Any, wanted: Any = None) -> Convert | None:
-    """None for a value that needs no conversion."""
-    if enum := field.enum_type:
-        if enum.full_name == "google.protobuf.NullValue":
-            return lambda _: None
-        names = {value.number: value.name for value in reversed(enum.values)}
-        return lambda number: names.get(number, str(number))
-    if not (message := field.message_type):
-        return None
-    if isinstance(wanted, dict) and message.file.name not in _WRAPPERS:
-        return _as_dictionary(_getters(message, wanted))
-    return lambda found: _whole_converter(message)(found)  # late: a message may contain itself
-
-
-@functools.lru_cache(1024)
-def _whole_converter(message: Any) -> Convert:
-    """A wrapper, and a message that is nothing but a `oneof`, stand for their value."""
-    getters = {field.name: _getter(field) for field in message.fields}
-    if len(getters) == 1 and message.file.name in _WRAPPERS:
-        return next(iter(getters.values()))
-    if len(message.oneofs) == 1 and len(message.oneofs[0].fields) == len(getters) > 1:
-        choice = message.oneofs[0].name
-        return lambda found: (name := found.WhichOneof(choice)) and getters[name](found)
-    return _as_dictionary(getters)
 
 
 @functools.cache

@@ -43,7 +43,8 @@ class Registry:
         if time.monotonic() > self._absent_until:
             self._absent, self._absent_until = set(), time.monotonic() + _ABSENCE_SECONDS
         if 0 < schema_id < 2**31 and schema_id not in self._absent:
-            self._client.clear_caches()  # it would keep even an empty answer
+            # The client would keep even an empty answer.
+            self._client.clear_caches()  # type: ignore[no-untyped-call]
             with _unless_absent():
                 schema = self._client.get_schema(schema_id)
                 sources = [*self._imports(schema, set()), Source("", _text(schema))]
