@@ -1,0 +1,1 @@
+"""One-sided labels and priors, measured through `spasc replay`."""
