@@ -21,8 +21,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         words[:2] = [" ".join(words[:2])]
     parser = _parser(words[0] if words else "")
     flags, unknown = parser.parse_known_args(words)
-    if unknown:  # only the flag's name is shown, since what follows may be a secret
-        parser.error(f"unrecognized argument: {unknown[0].partition('=')[0]}")
+    if unknown:  # only a flag's name is shown, since any other word may be a secret
+        flag = unknown[0].partition("=")[0]
+        stray = "a word that belongs to no flag (-X takes NAME=VALUE, with no space)"
+        parser.error(f"unrecognized argument: {flag if flag.startswith('--') else stray}")
     try:
         command = load_command(flags.command)
         command.main(read_settings(command.Settings, flags, all_setting_names))

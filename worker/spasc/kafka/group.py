@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from confluent_kafka import OFFSET_BEGINNING, OFFSET_END, Consumer, KafkaException
 
 from spasc.errors import SpascError
+from spasc.kafka.access import require_topic_acls
 from spasc.kafka.cluster import (
     REQUEST_SECONDS,
     Cluster,
@@ -54,6 +55,7 @@ class Group:
     def prepare(cls, options: WorkerOptions) -> "Group":
         """Create what is missing, and check what is there."""
         cluster, internal = Cluster(options).connect(), InternalTopics(options.group)
+        require_topic_acls(cluster, options)
         inputs = options.features_topic, options.labels_topic
         usual = next(
             filter(None, (partition_count(cluster, t) for t in inputs)), DEFAULT_PARTITIONS
@@ -63,6 +65,7 @@ class Group:
         if not options.share_predictions_topic:
             _check_unshared(cluster, internal, options.predictions_topic, counts)
         shards = prepare_internal(cluster, internal, counts[options.features_topic])
+        require_topic_acls(cluster, options)  # on those that were just created
         ids = topic_ids(cluster, [*inputs, *internal.required])
         return cls(cluster, options.group, internal, shards, ids)
 
