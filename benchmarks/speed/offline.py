@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from spasc import Classifier
+from tests.support.broker import create_topics
 
 from .contenders import SPASC
 from .report import Report
@@ -39,7 +40,8 @@ def _timings(cluster, table, delay):
         common = [file, *LABELS, f"--label-delay={delay}", "--stream-column=user"]
         yield "replay", seconds_of([SPASC, "replay", *common])
 
-        features, labels = cluster.create(f"{group}-features", f"{group}-labels")
+        features, labels = f"{group}-features", f"{group}-labels"
+        create_topics(cluster.address, [features, labels])
         topics = [f"--features-topic={features}", f"--labels-topic={labels}"]
         yield "send", seconds_of([SPASC, "send", *common, f"--brokers={cluster.address}", *topics])
 

@@ -10,6 +10,7 @@ import kubernetes_validate
 import pytest
 import yaml
 
+from spasc.cli.commands import load_command
 from spasc.cli.run import Settings
 from spasc.cli.settings import add_flags, read_settings, settings_of
 from spasc.units import Size
@@ -31,13 +32,17 @@ def passes(*command):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
+def parsed(settings_class, flags):
+    parser = argparse.ArgumentParser()
+    add_flags(parser, settings_class)
+    return read_settings(settings_class, parser.parse_args(flags), set)
+
+
 def settings_from(environment, monkeypatch):
     assert environment.keys() <= {setting.variable for setting in settings_of(Settings)}
     for name, value in environment.items():
         monkeypatch.setenv(name, value)
-    parser = argparse.ArgumentParser()
-    add_flags(parser, Settings)
-    return read_settings(Settings, parser.parse_args([]), set)
+    return parsed(Settings, [])
 
 
 # Grafana 11 and 12 provision dashboards in the first format, which the SDK is moving on from.
@@ -76,6 +81,13 @@ def test_compose_points_the_workers_and_prometheus_at_the_right_ports(monkeypatc
 
     (job,) = yaml.safe_load((DEPLOY / "prometheus/prometheus.yml").read_text())["scrape_configs"]
     assert job["dns_sd_configs"][0]["port"] == settings.metrics_port
+
+
+def test_the_compose_feed_is_a_command_that_feeds_the_workers_broker():
+    name, *flags = COMPOSE["feed"]["command"]
+    settings = parsed(load_command(name).Settings, flags)
+    assert settings.feed_only
+    assert settings.brokers == COMPOSE["worker"]["environment"]["SPASC_BROKERS"]
 
 
 @pytest.mark.parametrize("version", ["1.30", "1.37"])
