@@ -11,6 +11,7 @@ from spasc.learners.plus.workspace import BAYES, FOREST, LINEAR, WORDS, Words, W
 
 LINEAR_PRIOR = 3.0  # a weight's variance, times the root of the number of columns
 LINEAR_FORGETTING = 0.00003
+VOCABULARY = 50  # tokens, from which a stream is taken to be text
 CORRELATED_AFTER = 48  # labels; a full covariance is too dear for a stream that may stay small
 
 
@@ -49,6 +50,11 @@ def teach(concept: Concept, values: Floats, label: int, classes: int, work: Work
     if work.tokens:
         learn_words(concept.words, label, classes, work)
     count_in_leaves(concept.forest, values, label, classes)
+
+
+@inlined
+def is_wordy(concept: Concept) -> bool:
+    return concept.words.used > VOCABULARY
 
 
 @inlined

@@ -178,8 +178,9 @@ def _choose_split(
     _count(memory, rows, counts, classes)
     unsplit = dot(counts, counts, classes) / len(rows)
     best = unsplit + 1e-3
-    for attempt in range(COLUMN_TRIES + THRESHOLD_TRIES):
-        refining = attempt >= COLUMN_TRIES and best > unsplit + 1e-3
+    tries = min(COLUMN_TRIES, len(rows))  # among a few rows, more tries only find more flukes
+    for attempt in range(tries + min(THRESHOLD_TRIES, len(rows) // 8)):
+        refining = attempt >= tries and best > unsplit + 1e-3
         column = (
             np.int64(tree.columns[node]) if refining else _draw_column(forest, work.running_merits)
         )

@@ -2,7 +2,7 @@
 
 from spasc.compiled import clear, entry, inlined, resize
 from spasc.learners.interface import NEW, Step
-from spasc.learners.plus.concept import Concept, mirror, teach
+from spasc.learners.plus.concept import Concept, is_wordy, mirror, teach
 from spasc.learners.plus.context import admit_classes, note_label, score_labels
 from spasc.learners.plus.evidence import DOUBT, weigh_evidence
 from spasc.learners.plus.holding import MOST_HELD, correct_held, hold, release
@@ -22,7 +22,6 @@ from spasc.learners.plus.workspace import NEIGHBOURS, POOL, Workspace, uses
 
 MATURE = 48  # labels, from which a stream of two classes has an ensemble
 MATURE_WITH_WORDS = 24  # a stream with a vocabulary is not small anyway
-VOCABULARY = 50  # tokens
 EASY = 0.99  # a label that was predicted this surely teaches little
 EASY_KEPT = 16  # so only one in this many is learnt
 
@@ -62,17 +61,18 @@ def close_window(model: Model, work: Workspace, step: Step) -> None:
 
 @inlined
 def _is_ready(concept: Concept, classes: int) -> bool:
-    needed = MATURE_WITH_WORDS if concept.words.used > VOCABULARY else MATURE
+    needed = MATURE_WITH_WORDS if is_wordy(concept) else MATURE
     return classes > 2 or concept.labels >= needed
 
 
 @inlined
 def _mature(model: Model, classes: int) -> None:
     resize(model, "ensemble", 1)
-    start_stack(model.ensemble[0].stack)
-    model.ensemble[0].stack.noise = FIRST_NOISE
-    start_pool(model.ensemble[0].pool)
-    start_rota(model.ensemble[0].rota, classes)
+    ensemble, wordy = model.ensemble[0], is_wordy(model.concept)
+    start_stack(ensemble.stack, wordy)
+    ensemble.stack.noise = FIRST_NOISE
+    start_pool(ensemble.pool, wordy)
+    start_rota(ensemble.rota, classes)
 
 
 @inlined

@@ -10,7 +10,7 @@ import numpy as np
 
 from spasc.compiled import Fixed, Float32, Struct, Vector, clear, inlined, kernel, resize, swap
 from spasc.learners.interface import NEW, RECURRING, Step, report_drift
-from spasc.learners.plus.concept import Concept
+from spasc.learners.plus.concept import Concept, is_wordy
 from spasc.learners.plus.stack import Stack, start_stack
 from spasc.learners.plus.vectors import fill
 from spasc.learners.plus.workspace import Workspace
@@ -55,17 +55,17 @@ class Pool(Struct):
 
 
 @kernel
-def start_pool(pool: Pool) -> None:
-    start_stack(pool.referee)
+def start_pool(pool: Pool, wordy: bool) -> None:
+    start_stack(pool.referee, wordy)
     resize(pool, "members", 1)
-    _start_member(pool, pool.members[0])
+    _start_member(pool, pool.members[0], wordy)
     _clear_evidence(pool)
 
 
 @kernel
-def _start_member(pool: Pool, member: Member) -> None:
+def _start_member(pool: Pool, member: Member, wordy: bool) -> None:
     clear(member)
-    start_stack(member.judge)
+    start_stack(member.judge, wordy)
     member.ids[0], member.ids[1] = pool.named, UNNAMED
     member.concept.id = pool.named
     pool.named += 1
@@ -94,7 +94,7 @@ def switch(pool: Pool, active: Concept, step: Step, work: Workspace) -> None:
     if pool.rival == NO_MEMBER:
         pool.active, pool.mirrored = len(pool.members), False
         resize(pool, "members", pool.active + 1)
-        _start_member(pool, pool.members[pool.active])
+        _start_member(pool, pool.members[pool.active], is_wordy(pool.members[left].concept))
     else:
         pool.active, pool.mirrored = pool.rival, pool.rival_mirrored
         if active_id(pool) == UNNAMED:

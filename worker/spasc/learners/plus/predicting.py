@@ -2,7 +2,7 @@
 
 from spasc.compiled import entry, inlined, resize
 from spasc.learners.interface import Step
-from spasc.learners.plus.concept import score_concept
+from spasc.learners.plus.concept import is_wordy, score_concept
 from spasc.learners.plus.context import TREND_COLUMNS, follow_trends, score_labels, score_run
 from spasc.learners.plus.evidence import hedge
 from spasc.learners.plus.inputs import read_event
@@ -35,7 +35,7 @@ def predict(model: Model, work: Workspace, step: Step) -> None:
         _predict_together(model, model.ensemble[0], work, step)
     else:
         parts = score_concept(model.concept, step.values, step.classes, work, work.opinions)
-        set_first_weights(work.shift)
+        set_first_weights(work.shift, is_wordy(model.concept))
         combine(work.shift, work.opinions, parts, step.classes, step.probabilities)
 
 

@@ -23,6 +23,7 @@ LEADER, RUNNER_UP, REST_ENTROPY, RUNNER_UP_SCORES = range(4)
 REST_SCORES = RUNNER_UP_SCORES + PARTS
 MEMO_BYTES = REST_SCORES + PARTS
 NO_REST = 255
+ZERO = 128
 STEPS = 12  # in one unit of score
 
 DEEPEST = 8.0  # how far below its favourite a part may put a class
@@ -32,7 +33,9 @@ WEIGHT_FORGETTING = 0.001  # the share of that which each label restores
 FIRST_NOISE = 0.03
 LEAST_NOISE = 0.0003
 NOISE_RATE = 0.01
-FIRST_LINEAR, FIRST_WORDS, FIRST_BAYES = 0.8, 0.3, 0.5
+# Of the linear part, word regression and naive Bayes, which needs the fewest labels on text.
+FIRST_WEIGHTS = (0.8, 0.3, 0.5)
+FIRST_WEIGHTS_ON_TEXT = (0.2, 0.1, 1.5)
 LEAST_CURVATURE = 0.05  # keeps one great surprise from throwing the weights far
 
 
@@ -50,14 +53,15 @@ def _prior_variance(part: int) -> float:
 
 
 @inlined
-def set_first_weights(weights: Floats) -> None:
+def set_first_weights(weights: Floats, wordy: bool) -> None:
     fill(weights, PARTS, 0.0)
-    weights[LINEAR], weights[WORDS], weights[BAYES] = FIRST_LINEAR, FIRST_WORDS, FIRST_BAYES
+    first = FIRST_WEIGHTS_ON_TEXT if wordy else FIRST_WEIGHTS
+    weights[LINEAR], weights[WORDS], weights[BAYES] = first
 
 
 @kernel
-def start_stack(stack: Stack) -> None:
-    set_first_weights(stack.weights)
+def start_stack(stack: Stack, wordy: bool) -> None:
+    set_first_weights(stack.weights, wordy)
     resize(stack, "covariance", PARTS, PARTS)
     for part in range(PARTS):
         stack.covariance[part, part] = _prior_variance(part)
@@ -66,6 +70,14 @@ def start_stack(stack: Stack) -> None:
 @kernel
 def combine(weights: Floats, opinions: Floats, parts: int, classes: int, out: Floats) -> None:
     """Write the probabilities that the opinions give. `parts` has a bit for each that speaks."""
+    if classes == 2:  # as a constant, which lets the compiler do away with the loops
+        _combine(weights, opinions, parts, 2, out)
+    else:
+        _combine(weights, opinions, parts, classes, out)
+
+
+@inlined
+def _combine(weights: Floats, opinions: Floats, parts: int, classes: int, out: Floats) -> None:
     fill(out, classes, 0.0)
     for part in range(PARTS):
         if parts >> part & 1:
@@ -87,22 +99,22 @@ def write_memo(
     if classes > 2:
         memo[REST_ENTROPY] = int(STEPS * _share_rest(probabilities, classes, memo, shares) + 0.5)
     for part in range(PARTS):
-        second = rest = 0.0
+        memo[RUNNER_UP_SCORES + part] = memo[REST_SCORES + part] = ZERO
         if parts >> part & 1:
-            second = opinions[part, runner_up] - opinions[part, leader]
+            lead = opinions[part, leader]
+            memo[RUNNER_UP_SCORES + part] = _pack(opinions[part, runner_up] - lead)
             if classes > 2:
-                rest = dot(opinions[part], shares, classes) - opinions[part, leader]
-        memo[RUNNER_UP_SCORES + part], memo[REST_SCORES + part] = _pack(second), _pack(rest)
+                memo[REST_SCORES + part] = _pack(dot(opinions[part], shares, classes) - lead)
 
 
 @inlined
 def _pack(score: float) -> int:
-    return int(clip(f32(score * STEPS), f32(127)) + 128.5)
+    return int(clip(f32(score * STEPS), f32(127)) + ZERO + 0.5)
 
 
 @inlined
 def _unpack(byte: int) -> float:
-    return (byte - 128.0) / STEPS
+    return (float(byte) - ZERO) / STEPS
 
 
 @inlined
@@ -131,7 +143,7 @@ def _share_rest(probabilities: Floats, classes: int, memo: Memo, shares: Floats)
 
 @inlined
 def spoke(memo: Memo, part: int) -> bool:
-    return bool(memo[RUNNER_UP_SCORES + part] != 128 or memo[REST_SCORES + part] != 128)
+    return bool(memo[RUNNER_UP_SCORES + part] != ZERO or memo[REST_SCORES + part] != ZERO)
 
 
 @kernel

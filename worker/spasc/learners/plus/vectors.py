@@ -58,7 +58,7 @@ def largest(values: Floats, length: int) -> float:
     return float(best)
 
 
-@kernel
+@inlined
 def softmax(scores: Floats, classes: int) -> None:
     """Turn scores into probabilities, in place. None of them is zero."""
     top, total = f32(largest(scores, classes)), f32(0)

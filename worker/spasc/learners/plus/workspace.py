@@ -72,7 +72,7 @@ class Workspace(Struct):
 
 
 def make_workspace(options: LearnerOptions) -> Workspace:
-    draws = np.array([scramble(i) for i in range((TRACKER_COLUMNS + 1) * TRACKER_FOLDS)])
+    draws = np.asarray(scramble(np.arange((TRACKER_COLUMNS + 1) * TRACKER_FOLDS)))  # type: ignore[arg-type]
     return Workspace(
         pool_size=options.pool_size,
         clusters=options.clusters or 0,
