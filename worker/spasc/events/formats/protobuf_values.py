@@ -14,7 +14,7 @@ _as_list = itemgetter(slice(None))
 
 
 def dictionary_converter(message: Any, wanted: Tree, aliases: dict[str, str]) -> Convert:
-    """For the `wanted` fields of a descriptor. Of two with one name, the first that is set counts."""
+    """For a descriptor's `wanted` fields. Of two with one name, the first that is set counts."""
     fields: dict[Any, tuple[str, Convert | None]] = {}
     unset: dict[str, Any] = {}
     for field in message.fields:
