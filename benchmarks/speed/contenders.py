@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 
-from tests.support.tools import cache_entry, free_ports, jars, java
+from tests.support.tools import cache_entry, free_ports, jars, java, program
 
 from .workload import Workload
 
@@ -70,6 +70,7 @@ def relay(job, folder):
 
 
 def kafka_streams(job, folder, *, models):
+    program("javac", "a Java development kit (Debian: default-jdk-headless)")
     jvm = [java(), "-Xms4g", "-Xmx4g", "-XX:+UseParallelGC", "-cp", jars(PEERS / "trees.pom.xml")]
     shape = job.workload.width, job.workload.classes
     return [*jvm, PEERS / "Trees.java", *job.arguments(), models, folder, *shape]
