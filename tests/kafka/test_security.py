@@ -159,9 +159,8 @@ def test_send_needs_only_to_write_the_inputs(tenant, tmp_path):
     assert len(tenant.read("features")) == len(tenant.read("labels")) == 2
 
 
-def test_the_whole_login_can_come_from_the_environment(tenant):
-    tenant.create_internal_topics()
-    tenant.grant(ACLS)
+def test_a_login_from_the_environment_with_create_makes_the_topics(tenant):
+    tenant.grant([*ACLS, *(("topic", "literal", name, "Create") for name in INTERNAL_TOPICS)])
     login = tenant.options().kafka
     login["ssl.ca.pem"] = Path(login.pop("ssl.ca.location")).read_text()
     variables = {f"SPASC_KAFKA_{k.upper().replace('.', '_')}": v for k, v in login.items()}
@@ -174,11 +173,6 @@ def test_a_topic_that_may_not_be_created_is_described(tenant):
     log = tenant.start(*tenant.login).failure()
     assert "Grant the ACL Create" in log
     assert "2 partitions, cleanup.policy=compact" in log
-
-
-def test_with_create_the_worker_makes_its_topics(tenant):
-    tenant.grant([*ACLS, *(("topic", "literal", name, "Create") for name in INTERNAL_TOPICS)])
-    tenant.start(*tenant.login).wait_until_ready().stop()
 
 
 def test_a_wrong_password_is_reported_and_not_shown(tenant):
