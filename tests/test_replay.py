@@ -103,6 +103,10 @@ def test_the_summary_agrees_with_the_predictions(path, monkeypatch):
             seen[ROWS[number - 7]["user"]].append(ROWS[number - 7]["label"])
     mean, summary = {key: np.mean(values) for key, values in right.items()}, result.summary
     assert (summary["events"], summary["streams"]) == (500, 3)
+    pairs = zip(ROWS, result.rows, strict=True)
+    assert summary["unpredicted"] == sum(
+        not made["prediction"] for row, made in pairs if row["label"]
+    )
     assert summary["accuracy"] == mean["all"] > mean["majority"] + 0.1
     assert summary["baselines"] == {name: mean[name] for name in ("majority", "last_label")}
     assert summary["classes"]["spam"]["recall"] == mean["spam"]
@@ -188,6 +192,8 @@ def test_a_prior_serves_new_users_from_their_first_event(sample_bytes, tmp_path,
     assert replay(history, *UNTIMED, "--save-prior", prior).status == 0
     path = write_csv(tmp_path / "new.csv", newcomers)
     helped, alone = replay(path, *UNTIMED, "--prior", prior), replay(path, *UNTIMED)
+    first = {name: newcomers[0][name] for name in FEATURES}
+    assert Classifier(prior=prior).predict("ada", 1, first).confidence == parsed(helped)[0][1]
     assert all(row["prediction"] for row in helped.rows)
     assert helped.summary["accuracy"] > 0.8 > 0.4 > alone.summary["accuracy"]
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from pathlib import Path
 from typing import Annotated, Any, Concatenate, Literal, ParamSpec
 
 import msgspec
@@ -20,6 +21,7 @@ from spasc.events.messages import FeatureEvent, Id, Label, LabelEvent
 from spasc.events.tables import Features, event_rows, label_rows
 from spasc.offline import arguments
 from spasc.offline.local import Answers, TimedShard
+from spasc.state.priors import read_prior
 
 P = ParamSpec("P")
 
@@ -30,6 +32,7 @@ _SLICE_NUMBERS = 1 << 16  # a slice of a batch stays in the processor's cache
 class Options(EngineOptions):
     # Past this, the oldest events stop waiting for their labels before `label_wait` is over.
     pending_bytes: Annotated[int, msgspec.Meta(ge=0)] = 256 << 20
+    prior: Path | None = None  # a file from `spasc replay --save-prior`
 
 
 @dataclass(frozen=True)
@@ -97,6 +100,8 @@ class Classifier:
     def __init__(self, **options: Any) -> None:
         self.options = arguments.checked("option", vars(Options(**options)), Options)
         self._shard = TimedShard(self.options, self.options.pending_bytes)
+        if self.options.prior:
+            self._shard.set_prior(read_prior(self.options.prior, self.options))
         self._unnamed = 0  # events that came with no id
 
     def predict(

@@ -3,11 +3,13 @@
 import logging
 import math
 import signal
+import threading
 from dataclasses import dataclass
 from typing import Annotated
 
 from msgspec import Meta
 
+from spasc.errors import UsageError
 from spasc.kafka.options import InputOptions, WorkerOptions
 
 log = logging.getLogger(__name__)
@@ -30,6 +32,9 @@ class Settings(InputOptions):
         bool,
         Meta(description="Only feed, into the cluster at --brokers. Nothing else uses that one."),
     ] = False
+    broker_only: Annotated[
+        bool, Meta(description="Only start the embedded broker, and print its address.")
+    ] = False
     metrics_host: Annotated[str, Meta(description="The address that serves /metrics.")] = (
         WorkerOptions.metrics_host
     )
@@ -40,20 +45,37 @@ class Settings(InputOptions):
 
 def main(settings: Settings) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    from spasc.demo.readers import Readers
+    if settings.feed_only and settings.broker_only:
+        raise UsageError("Give either --feed-only or --broker-only, not both.")
+    run = _feed if settings.feed_only else _broker if settings.broker_only else _pipeline
+    run(settings)
 
-    readers, seconds = Readers(settings.users), settings.seconds or math.inf
-    if settings.feed_only:
-        from spasc.demo.feed import feed
-        from spasc.demo.view import every_few_seconds
 
-        report = every_few_seconds(lambda sent: f"{sent:,} events sent to {settings.brokers}")
-        sent = feed(settings, readers, settings.rate or _FEED_ONLY_RATE, seconds, report)
-        print(f"Sent {sent:,} events.")
-        return
+def _pipeline(settings: Settings) -> None:
     from spasc.demo.pipeline import run_pipeline
+    from spasc.demo.readers import Readers
 
     if settings.brokers != InputOptions.brokers:
         log.warning("The demo uses a broker of its own. Add --feed-only to feed --brokers instead.")
-    address = settings.metrics_host, settings.metrics_port
-    run_pipeline(readers, settings.rate or _RATE, seconds, *address)
+    rate, seconds = settings.rate or _RATE, settings.seconds or math.inf
+    run_pipeline(
+        Readers(settings.users), rate, seconds, settings.metrics_host, settings.metrics_port
+    )
+
+
+def _feed(settings: Settings) -> None:
+    from spasc.demo.feed import feed
+    from spasc.demo.readers import Readers
+    from spasc.demo.view import every_few_seconds
+
+    rate, seconds = settings.rate or _FEED_ONLY_RATE, settings.seconds or math.inf
+    report = every_few_seconds(lambda sent: f"{sent:,} events sent to {settings.brokers}")
+    print(f"Sent {feed(settings, Readers(settings.users), rate, seconds, report):,} events.")
+
+
+def _broker(settings: Settings) -> None:
+    from spasc.kafka.embedded import embedded_broker
+
+    with embedded_broker() as address:
+        print(address, flush=True)
+        threading.Event().wait(settings.seconds)

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -28,9 +29,8 @@ def main(settings: Settings) -> None:
         hours = -(-backlog.longest_delay // 3_600_000)
         log.warning("To take the latest of these labels, the worker needs --label-wait %dh.", hours)
     sender = Sender(settings, backlog.first_time)
-    for features, labels in backlog.messages():
-        sender.send(settings.features_topic, *features)
-        sender.send(settings.labels_topic, *labels)
+    topics = settings.features_topic, settings.labels_topic
+    backlog.publish(*(partial(sender.send, topic) for topic in topics))
     sender.flush()
     print(
         f"Sent {backlog.events:,} events to {settings.features_topic} "

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import datetime
+from pathlib import Path
 from time import time_ns
 from typing import Any, TypeVar
 
@@ -20,12 +21,16 @@ _IDS, _LABELS = list[Id], list[Label | None]
 def checked(name: str, value: object, kind: type[T]) -> T:
     """`value` as `kind`. NumPy's arrays and scalars count as lists and numbers."""
     try:
-        return msgspec.msgpack.decode(_encode(value), type=kind)
+        return msgspec.msgpack.decode(
+            _encode(value), type=kind, dec_hook=lambda path, text: path(text)
+        )
     except (msgspec.ValidationError, TypeError, OverflowError, UnicodeEncodeError) as error:
         raise UsageError(f"Wrong {name}: {error}.") from None
 
 
 def _plain(value: object) -> Any:
+    if isinstance(value, Path):
+        return str(value)
     if not hasattr(value, "tolist"):
         raise TypeError(f"a value of type {type(value).__name__} cannot be used")
     return value.tolist()

@@ -1,15 +1,28 @@
 """A progress bar on standard error, where that is a terminal."""
 
 import contextlib
+import logging
 import sys
 from collections.abc import Callable, Iterator
 
 from spasc.monitoring.logs import start_logging
 
+log = logging.getLogger(__name__)
+
 
 @contextlib.contextmanager
 def progress_bar(verb: str) -> Iterator[Callable[[float, int], None]]:
     """Gives a function that takes the share of the work, and the number of rows, done so far."""
+    try:
+        with _bar(verb) as show:
+            yield show
+    except KeyboardInterrupt:
+        log.warning("%s was stopped before the end of the file.", verb)
+        raise
+
+
+@contextlib.contextmanager
+def _bar(verb: str) -> Iterator[Callable[[float, int], None]]:
     if not sys.stderr.isatty():
         yield lambda share, rows: None
         return

@@ -16,6 +16,8 @@ from spasc.offline.progress import progress_bar
 from spasc.offline.scores import Ranking, Scores
 from spasc.offline.source import Source
 from spasc.offline.vocabulary import label_text
+from spasc.state.priors import read_prior, write_prior
+from spasc.state.snapshots import save_models
 
 
 def replay(file: Path, options: ReplayOptions) -> dict[str, Any]:
@@ -31,8 +33,11 @@ def replay(file: Path, options: ReplayOptions) -> dict[str, Any]:
 
         plots.check_format(options.plot)
         timeline = plots.Timeline()
-    backtest = Backtest(source, options.engine(), _prior(options))
-    population = Population(options.engine(), classes, options.seed)
+    engine = options.engine()
+    backtest = Backtest(
+        source, engine, read_prior(options.prior, engine) if options.prior else None
+    )
+    population = Population(engine, classes, options.seed)
     with tempfile.TemporaryFile() as spool, _explaining_write_errors():
         predictions = PredictionsFile(spool, classes, options.probabilities)
         listeners = [scores, ranking, timeline, predictions if options.predictions else None]
@@ -55,27 +60,11 @@ def replay(file: Path, options: ReplayOptions) -> dict[str, Any]:
         if options.plot and timeline:
             title = f"{file.name}: {options.learner}"
             plots.draw(options.plot, title, timeline, source.streams.ids, scores.drifts, ranking)
-        _save_models(options, backtest, population)
+        if options.save_prior:
+            write_prior(options.save_prior, engine, population.learn())
+        if options.save_state:
+            save_models(options.save_state, backtest.shard)
     return summary
-
-
-def _prior(options: ReplayOptions) -> bytes | None:
-    if not options.prior:
-        return None
-    from spasc.state.priors import read_prior
-
-    return read_prior(options.prior, options.engine())
-
-
-def _save_models(options: ReplayOptions, backtest: Backtest, population: Population) -> None:
-    if options.save_prior:
-        from spasc.state.priors import write_prior
-
-        write_prior(options.save_prior, options.engine(), population.learn())
-    if options.save_state:
-        from spasc.state.snapshots import save_models
-
-        save_models(options.save_state, backtest.shard)
 
 
 def _check_outputs(file: Path, options: ReplayOptions) -> None:

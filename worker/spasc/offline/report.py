@@ -39,6 +39,8 @@ def _figures(summary: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "Labels assumed", f"{summary['assumed_labels']:,}"
     if summary["refused"]:
         yield "Refused", f"{summary['refused']:,}"
+    if summary["unpredicted"]:
+        yield "No prediction yet", f"{summary['unpredicted']:,}, counted as wrong"
     yield "Accuracy", _percent(summary["accuracy"])
     for name, accuracy in summary["baselines"].items():
         yield f"  {_BASELINES[name]}", _percent(accuracy)

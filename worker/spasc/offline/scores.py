@@ -66,6 +66,7 @@ class Scores:
             "assumed_labels": int(backtest.shard.core.tally.outcomes[ASSUMED]),
             "refused": totals["refused"],
             "scored": scored,
+            "unpredicted": self._predicted[NONE],
             "accuracy": _ratio(self._correct.total(), scored),
             "balanced_accuracy": _ratio(sum(recalls.values()), len(recalls)),
             "baselines": {name: _ratio(right, scored) for name, right in self._baselines.items()},

@@ -1,7 +1,7 @@
 """Turns a labelled file into the records of the two input topics."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import repeat
 from pathlib import Path
@@ -27,6 +27,9 @@ class Messages(NamedTuple):
     keys: list[str]
     values: list[bytes]
     times: list[int]
+
+
+Send = Callable[[list[str], list[bytes], list[int]], None]
 
 
 class _FeatureEvent(msgspec.Struct, gc=False, omit_defaults=True):
@@ -69,12 +72,12 @@ class Backlog:
         first_time = int(min(times)) if options.time_column else now - events
         return cls(path, options, events, labels, first_time, int(longest_delay))
 
-    def messages(self) -> Iterator[tuple[Messages, Messages]]:
-        """Feature events and labels, a chunk at a time."""
+    def publish(self, send_features: Send, send_labels: Send) -> None:
         source = Source(self.path, self.options, self.first_time)
         with progress_bar("Sending") as show:
             for turn in schedule(source.chunks(), self.options):
-                yield _feature_messages(source, turn), _label_messages(source, turn)
+                send_features(*_feature_messages(source, turn))
+                send_labels(*_label_messages(source, turn))
                 show(turn.events.end / self.events, turn.events.end)
 
 

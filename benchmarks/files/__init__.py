@@ -1,0 +1,1 @@
+"""`replay` and `send` on real files."""
