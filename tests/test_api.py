@@ -35,7 +35,7 @@ def test_importing_the_package_loads_nothing_heavy():
 @given(st.integers(1, 400), st.integers(0, 450), st.integers(0, 99))
 def test_a_batch_equals_single_calls(count, delay, seed):
     points, owners, truth = planes(count, seed=seed)
-    points = np.tile(points, 300)[:, : 4 if seed % 2 else None]  # wide ones span several slices
+    points = np.tile(points, 1000)[:, : 4 if seed % 2 else None]  # wide ones span several slices
     points[::7, 1] = np.nan
     labels = [bool(label) if row % 3 else None for row, label in enumerate(truth)]
     batched, single = Classifier(window=20), Classifier(window=20)
@@ -69,6 +69,21 @@ def test_each_way_to_leave_a_label_out(labels):
     made = classifier.predict_many(np.zeros((3, 1)), labels)
     assert classifier.inspect("default").classes == {7: 2}
     assert type(made.labels[2]) is int
+
+
+def test_ids_and_labels_keep_their_values_and_types():
+    labels = [-(2**63), 2**64 - 1, 0, False, "", "é", *map(str, range(10, 3000))]
+    streams = np.arange(-5, len(labels) - 5)
+    classifier = Classifier()
+    classifier.predict_many(np.zeros((len(labels), 1)), labels, stream_ids=streams)
+    made = classifier.predict_many(np.zeros((len(labels), 1)), stream_ids=streams.astype(str))
+    assert repr(made.labels.tolist()) == repr(labels)
+    classifier.predict_many([[0]], np.array([-7], np.int8), stream_ids=np.array([2**63], np.uint64))
+    assert classifier.inspect(2**63).classes == {-7: 1}
+
+
+def test_an_empty_batch_has_no_predictions():
+    assert len(Classifier().predict_many(np.zeros((0, 3)), []).labels) == 0
 
 
 def test_a_label_waits_for_its_event():

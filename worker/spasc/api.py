@@ -1,7 +1,7 @@
 """The Python API: the worker's engine inside your own process."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any, Concatenate, Literal, ParamSpec
@@ -18,14 +18,16 @@ from spasc.events import rows
 from spasc.events.batches import rows_from_events
 from spasc.events.builder import Rows
 from spasc.events.messages import FeatureEvent, Id, Label, LabelEvent
+from spasc.events.refusals import Refusal
 from spasc.events.tables import Features, event_rows, label_rows
 from spasc.offline import arguments
-from spasc.offline.local import Answers, TimedShard
+from spasc.offline.answers import Answers
+from spasc.offline.local import TimedShard
 from spasc.state.priors import read_prior
 
 P = ParamSpec("P")
 
-_SLICE_NUMBERS = 1 << 16  # a slice of a batch stays in the processor's cache
+_SLICE_NUMBERS = 1 << 18  # a slice of a batch stays in the processor's cache
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,7 +68,8 @@ class Predictions:
 class RefusedRowsError(UsageError):
     """Some rows of a batch were refused. All the others were processed."""
 
-    def __init__(self, reasons: dict[int, str], predictions: Predictions | None) -> None:
+    def __init__(self, refusals: dict[int, Refusal], predictions: Predictions | None) -> None:
+        reasons = {row: refusal.detail for row, refusal in refusals.items()}
         first = min(reasons)
         others = f" So were {len(reasons) - 1:,} more." if len(reasons) > 1 else ""
         super().__init__(f"Row {first} was refused: {reasons[first]}.{others}")
@@ -169,38 +172,42 @@ class Classifier:
         """
         numbers = arguments.matrix(features)
         count = len(numbers)
-        streams = arguments.ids("stream_ids", stream_ids, count)
-        names = self._event_ids(event_ids, count)
-        moments = arguments.times(times, count)
-        known = np.full(count, None) if labels is None else arguments.labels(labels)
-        arguments.require_length("labels", len(known), count)
-        delay = arguments.delay(label_delay)
-        labelled = np.flatnonzero(np.not_equal(known, np.array(None)))
-        due = np.minimum(labelled + min(delay, count), count - 1)
-        answers, step = Answers(), max(_SLICE_NUMBERS // max(numbers.shape[1], 16), 64)
+        streams, names = arguments.stream_ids(stream_ids, count), self._event_ids(event_ids, count)
+        moments, known = arguments.times(times, count), arguments.labels(labels, count)
+        arguments.require_length("labels", known.length, count)
+        due = np.minimum(known.rows + min(arguments.delay(label_delay), count), count - 1)
+        parts, drifts = [], []
+        refused: dict[int, Refusal] = {}
+        step = max(_SLICE_NUMBERS // max(numbers.shape[1], 16), 64)
         for start in range(0, count, step):
             self._shard.end_waits()
             part, now = slice(start, start + step), slice(*due.searchsorted([start, start + step]))
-            owners = labelled[now].tolist()
+            owners = known.rows[now]
             made = self._shard.answer(
                 event_rows(streams[part], names[part], moments[part], Features(numbers[part])),
-                label_rows(
-                    list(map(streams.__getitem__, owners)),
-                    list(map(names.__getitem__, owners)),
-                    moments[due[now]],
-                    known[labelled[now]].tolist(),
-                ),
+                label_rows(streams[owners], names[owners], moments[due[now]], known.values[now]),
                 due[now] + 1 - start,
             )
-            _append(answers, made, owners)
-        predictions = _as_arrays(answers)
-        if refused := answers.refused_labels | answers.refused_events:
-            raise RefusedRowsError({at: why.detail for at, why in refused.items()}, predictions)
-        return predictions
+            parts.append(made)
+            drifts += [
+                Drift(
+                    start + drift.index, drift.stream_id, drift.kind, drift.concept, drift.previous
+                )
+                for drift in made.drifts
+            ]
+            refused |= {int(owners[at]): why for at, why in made.refused_labels.items()}
+            refused |= {start + at: why for at, why in made.refused_events.items()}
+        made = Answers.join(parts)
+        result = Predictions(
+            made.labels, made.confidences, made.concepts, made.probabilities, drifts
+        )
+        if refused:
+            raise RefusedRowsError(refused, result)
+        return result
 
     def learn_many(
         self,
-        labels: ArrayLike | Iterable[Label],
+        labels: ArrayLike | Iterable[Label | None],
         *,
         stream_ids: Id | ArrayLike = "default",
         event_ids: ArrayLike,
@@ -208,22 +215,21 @@ class Classifier:
     ) -> None:
         """Give earlier events their labels."""
         self._shard.end_waits()
-        known = arguments.labels(labels).tolist()
+        known = arguments.labels(labels)
         batch = label_rows(
-            arguments.ids("stream_ids", stream_ids, len(known)),
-            self._event_ids(event_ids, len(known)),
-            arguments.times(times, len(known)),
-            known,
+            arguments.stream_ids(stream_ids, known.length)[known.rows],
+            arguments.ids("event_ids", event_ids, known.length)[known.rows],
+            arguments.times(times, known.length)[known.rows],
+            known.values,
         )
-        refused = self._shard.answer(Rows(), batch, np.zeros(len(known), np.int64)).refused_labels
-        if refused:
-            raise RefusedRowsError({at: why.detail for at, why in refused.items()}, None)
+        if refused := self._shard.answer(Rows(), batch, np.zeros_like(known.rows)).refused_labels:
+            raise RefusedRowsError({int(known.rows[at]): why for at, why in refused.items()}, None)
 
-    def _event_ids(self, given: ArrayLike | None, count: int) -> Sequence[Id]:
+    def _event_ids(self, given: ArrayLike | None, count: int) -> NDArray[Any]:
         if given is not None:
-            return arguments.ids("event_ids", arguments.column("event_ids", given, count), count)
+            return arguments.ids("event_ids", given, count)
         self._unnamed += count
-        return list(range(count - self._unnamed - 1, -self._unnamed - 1, -1))
+        return np.arange(-self._unnamed, count - self._unnamed)[::-1]
 
     def _one(self, kind: int, fields: Mapping[str, object], time: datetime | None) -> Outputs:
         event = arguments.checked(
@@ -237,25 +243,3 @@ class Classifier:
                 what = "label" if kind == rows.LABEL else "event"
                 raise UsageError(f"The {what} was refused: {refusal.detail}.")
         return outputs
-
-
-def _append(answers: Answers, made: Answers, owners: list[int]) -> None:
-    """`owners` has the row of each label that `made` took."""
-    start = len(answers.labels)
-    answers.labels += made.labels
-    answers.confidences += made.confidences
-    answers.concepts += made.concepts
-    answers.probabilities += made.probabilities
-    answers.drifts += [replace(drift, index=start + drift.index) for drift in made.drifts]
-    answers.refused_events |= {start + at: why for at, why in made.refused_events.items()}
-    answers.refused_labels |= {owners[at]: why for at, why in made.refused_labels.items()}
-
-
-def _as_arrays(answers: Answers) -> Predictions:
-    return Predictions(
-        np.array(answers.labels, object),
-        np.array(answers.confidences, np.float64),
-        np.array(answers.concepts, np.int64),
-        answers.probabilities,
-        [Drift(d.index, d.stream_id, d.kind, d.concept, d.previous) for d in answers.drifts],
-    )

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -12,10 +13,12 @@ from spasc.compiled.msgpack import Reader, peek, read_bytes, read_length
 from spasc.events import builder, rows
 from spasc.events.batches import read_name as read_name
 from spasc.events.builder import Draft, Rows
-from spasc.events.messages import Id, Label
+from spasc.events.messages import Label
 from spasc.events.words import add_words, fold
 
-_encode = msgspec.msgpack.Encoder().encode
+Names = Sequence[Label] | NDArray[Any]  # ids or labels
+
+_TAGGED_INTEGER = np.dtype([("tag", np.uint8), ("value", ">i8")])
 _NAMES, _STREAMS, _EVENTS, _LABELS, _TEXTS, _CATEGORIES = range(6)
 
 
@@ -37,21 +40,21 @@ class _Workbench(Struct):
 
 
 def event_rows(
-    stream_ids: Sequence[Id], event_ids: Sequence[Id], times: NDArray[np.int64], features: Features
+    stream_ids: Names, event_ids: Names, times: NDArray[np.int64], features: Features
 ) -> Rows:
     """The rows that the same events would give as messages. Integers must fit in 64 bits."""
     names = [*(features.names or ()), *features.categories]
     texts = [text and fold(text) for text in features.texts]
     bench = _Workbench(named=features.names is not None, with_texts=bool(texts))
-    columns = [names, stream_ids, event_ids, (), texts, *features.categories.values()]
+    columns: list[Any] = [names, stream_ids, event_ids, (), texts, *features.categories.values()]
     return _rows(bench, rows.EVENT, columns, times, features.numbers)
 
 
 def label_rows(
-    stream_ids: Sequence[Id],
-    event_ids: Sequence[Id],
+    stream_ids: Names,
+    event_ids: Names,
     times: NDArray[np.int64],
-    labels: Sequence[Label],
+    labels: Names,
 ) -> Rows:
     columns = [(), stream_ids, event_ids, labels, ()]
     return _rows(_Workbench(), rows.LABEL, columns, times, np.empty((len(times), 0)))
@@ -60,7 +63,7 @@ def label_rows(
 def _rows(
     bench: _Workbench,
     kind: int,
-    columns: Sequence[Sequence[object]],
+    columns: Sequence[Sequence[object] | NDArray[Any]],
     times: NDArray[np.int64],
     numbers: NDArray[np.float64],
 ) -> Rows:
@@ -74,6 +77,16 @@ def _rows(
     numbers = np.require(numbers, np.float64, ["C", "W", "E"])
     _write_rows(bench, batch, kind, times, numbers)
     return batch
+
+
+def _encode(column: Sequence[object] | NDArray[Any]) -> bytes:
+    if not isinstance(column, np.ndarray):
+        return msgspec.msgpack.encode(column)
+    if column.dtype.kind not in "iu":
+        return msgspec.msgpack.encode(column.tolist())
+    cells = np.empty(len(column), _TAGGED_INTEGER)
+    cells["tag"], cells["value"] = np.where(column < 0, msgpack.INT64, msgpack.UINT64), column
+    return bytes([msgpack.ARRAY]) + len(column).to_bytes(4) + cells.tobytes()
 
 
 @entry

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
 from time import time_ns
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 import numpy as np
@@ -15,7 +15,7 @@ from spasc.events.messages import Id, Label
 
 T = TypeVar("T")
 
-_IDS, _LABELS = list[Id], list[Label | None]
+_IDS, _LABELS = list[Id], list[Label]
 
 
 def checked(name: str, value: object, kind: type[T]) -> T:
@@ -51,35 +51,55 @@ def matrix(features: ArrayLike) -> NDArray[Any]:
     return numbers
 
 
-def ids(name: str, values: Id | ArrayLike, count: int) -> list[Id]:
+def ids(name: str, values: ArrayLike, count: int) -> NDArray[Any]:
+    column = _column(name, values)
+    require_length(name, len(column), count)
+    return _names(name, column, _IDS)
+
+
+def stream_ids(values: Id | ArrayLike, count: int) -> NDArray[Any]:
     """One id stands for all rows."""
     if isinstance(values, str | int | np.generic):
-        return checked(name, [values], _IDS) * count
-    return checked(name, column(name, values, count), _IDS)
+        return np.broadcast_to(_names("stream_ids", np.array([values], object), _IDS), count)
+    return ids("stream_ids", values, count)
 
 
-def labels(values: ArrayLike | Iterable[Label | None]) -> NDArray[np.object_]:
+class Labels(NamedTuple):
+    rows: NDArray[np.int64]  # those that have one
+    values: NDArray[Any]
+    length: int
+
+
+def labels(values: ArrayLike | Iterable[Label | None] | None, count: int = 0) -> Labels:
     """None, NaN and a mask mean no label. A float that is whole counts as an integer."""
-    items = column("labels", values, None)
-    if any(issubclass(kind, float | np.floating) for kind in set(map(type, items))):
-        items = list(map(_without_float, items))
-    return np.array(checked("labels", items, _LABELS), object)
+    column = np.full(count, np.nan) if values is None else _column("labels", values)
+    cells = np.ma.getdata(column)
+    known = ~np.ma.getmaskarray(column) & (cells == cells)
+    if cells.dtype == object:
+        known &= np.not_equal(cells, np.array(None))
+    given = cells[known]
+    if given.dtype.kind in "fO":
+        given = _column("labels", list(map(_without_float, given)))
+    return Labels(np.flatnonzero(known), _names("labels", given, _LABELS), len(column))
 
 
 def _without_float(label: object) -> object:
-    if not isinstance(label, float | np.floating):
-        return label
-    return None if label != label else int(label) if label.is_integer() else label
+    return int(label) if isinstance(label, float | np.floating) and label.is_integer() else label
 
 
-def column(name: str, values: Any, count: int | None) -> list[Any]:
-    items = values.tolist() if hasattr(values, "tolist") else values
-    if isinstance(items, str | bytes) or not isinstance(items, Iterable):
+def _column(name: str, values: Any) -> NDArray[Any]:
+    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
         raise UsageError(f"{name} needs an item for each row, but is {values!r}.")
-    listed = list(items)
-    if count is not None:
-        require_length(name, len(listed), count)
-    return listed
+    column = np.asanyarray(values) if hasattr(values, "dtype") else np.fromiter(values, object)
+    if column.ndim != 1:
+        raise UsageError(f"{name} needs an item for each row, but has shape {column.shape}.")
+    return column
+
+
+def _names(name: str, column: NDArray[Any], kind: type[T]) -> NDArray[Any]:
+    if column.dtype.kind in "iu" and not np.ma.is_masked(column):
+        return np.asarray(column)
+    return np.array(checked(name, column.tolist(), kind), object)
 
 
 def delay(rows: int) -> int:

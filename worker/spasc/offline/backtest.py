@@ -15,7 +15,8 @@ from spasc.engine.outputs import DriftEvent
 from spasc.events.builder import Rows
 from spasc.events.tables import event_rows, label_rows
 from spasc.offline import baselines
-from spasc.offline.local import Answers, LocalShard
+from spasc.offline.answers import Answers
+from spasc.offline.local import LocalShard
 from spasc.offline.schedule import Labels, Turn, schedule
 from spasc.offline.source import Source
 from spasc.offline.vocabulary import NONE
@@ -72,14 +73,14 @@ class Backtest:
     def _prepare(self, turn: Turn) -> _Prepared:
         chunk, streams, labels = turn.events, self.source.streams, turn.labels
         labels = labels[labels["due"] - labels["event_time"] <= self._wait]
-        rows = list(range(chunk.first, chunk.end))
+        rows = np.arange(chunk.first, chunk.end)
         return _Prepared(
             turn,
             labels,
             event_rows(streams.decode(chunk.streams), rows, chunk.times, chunk.features),
             label_rows(
                 streams.decode(labels["stream"]),
-                labels["row"].tolist(),
+                labels["row"],
                 labels["due"],
                 self.source.classes.decode(labels["label"]),
             ),
@@ -102,9 +103,9 @@ class Backtest:
         else:
             guesses = {"default_label": np.full(len(chunk.times), self._default)}
         truth = np.where(chunk.labels == NONE, self._default, chunk.labels)
-        predicted = np.fromiter(map(self.source.classes.__getitem__, answers.labels), np.int64)
+        codes = np.fromiter(map(self.source.classes.__getitem__, answers.classes), np.int64)
         late = len(turn.labels) - len(labels)
-        return Result(turn, answers, truth, predicted, guesses, drifts, late)
+        return Result(turn, answers, truth, codes[answers.codes], guesses, drifts, late)
 
     def _expire(self, turn: Turn) -> list[DriftEvent]:
         """Free the events that nothing more can happen to. No prediction depends on when."""

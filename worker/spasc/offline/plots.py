@@ -48,7 +48,7 @@ class Timeline:
         for name, guesses in {_LEARNER: result.predicted, **result.guesses}.items():
             self.counts[name] += np.bincount(bins, scored & (guesses == result.truth), _BINS)
         shown = chunk.streams < _STREAMS_SHOWN
-        self.concepts[chunk.streams[shown], bins[shown]] = np.array(result.answers.concepts)[shown]
+        self.concepts[chunk.streams[shown], bins[shown]] = result.answers.concepts[shown]
 
     def _widen(self) -> None:
         self.width *= 2

@@ -86,5 +86,5 @@ class Population:
 
     def _rows(self, part: _Part, first: int) -> tuple[Rows, Rows]:
         count = len(part.lots)
-        ids = [_STREAM] * count, list(range(first, first + count)), np.zeros(count, np.int64)
+        ids = [_STREAM] * count, np.arange(first, first + count), np.zeros(count, np.int64)
         return event_rows(*ids, part.features), label_rows(*ids, self._classes.decode(part.labels))

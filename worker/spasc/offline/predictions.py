@@ -33,14 +33,14 @@ class PredictionsFile:
         self._quoted, self._tables = False, 0
 
     def add(self, result: Result) -> None:
-        answers, concepts = result.answers, np.array(result.answers.concepts, np.int64)
+        answers, concepts = result.answers, result.answers.concepts
         codes, places = np.unique(result.predicted, return_inverse=True)
         labels = self._classes.labels
         texts = [_as_cell(label_text(labels[code])) if code >= 0 else None for code in codes]
         self._quoted |= any(text and _NEEDS_QUOTES.search(text) for text in texts)
         columns = {
             "prediction": pa.array(texts, pa.string()).take(places),
-            "confidence": pa.array(answers.confidences, pa.float64()),
+            "confidence": pa.array(answers.confidences, mask=np.isnan(answers.confidences)),
             "concept": pa.array(concepts, mask=concepts < 0),
         }
         if self._probabilities and any(answers.probabilities):
