@@ -123,9 +123,7 @@ def test_names_may_come_in_any_order_and_null_is_the_same_as_absent():
         driver = Driver()
         for number in range(200):
             features = {"size": number % 7, "kind": "ab"[number % 2], "new": number % 3 == 0}
-            driver.feed(
-                event("a", number, reorder(features) if number else features, label=number % 7 > 3)
-            )
+            driver.feed(event("a", number, reorder(features), label=number % 7 > 3))
         return driver.predictions
 
     assert run(dict) == run(lambda features: {"unknown": None} | dict(reversed(features.items())))

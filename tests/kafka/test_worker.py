@@ -1,18 +1,7 @@
 import json
 
-from tests.support.worker import wait_for
-
-
-def event(stream, number, features=(0.0, 1.0), **more):
-    return {"stream_id": stream, "event_id": number, "features": features, **more}
-
-
-def label(stream, number, value, **more):
-    return {"stream_id": stream, "event_id": number, "label": value, **more}
-
-
-def headers(record):
-    return {name: value.decode() for name, value in record.headers()}
+from tests.support.engine import event, label
+from tests.support.worker import headers, wait_for
 
 
 def test_each_event_is_predicted_at_once_and_labels_are_learnt(pipeline):

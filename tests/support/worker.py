@@ -1,5 +1,6 @@
 """Real workers, as subprocesses, on topics of their own."""
 
+import contextlib
 import json
 import os
 import signal
@@ -11,9 +12,12 @@ import urllib.request
 import uuid
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, Producer, TopicPartition
+from confluent_kafka.admin import AdminClient
 from prometheus_client.parser import text_string_to_metric_families
 
+from spasc.kafka.topics import InternalTopics
 from tests.support.broker import create_topics
+from tests.support.engine import is_label
 from tests.support.tools import free_ports
 
 TOPICS = ("features", "labels", "predictions", "drift", "dead-letters")
@@ -26,6 +30,10 @@ def wait_for(condition, seconds=60, what=None):
         assert time.monotonic() < deadline, f"gave up waiting for {what or condition}"
         time.sleep(0.05)
     return value
+
+
+def headers(record):
+    return {name: value.decode() for name, value in record.headers()}
 
 
 def spasc(*arguments, env=None):
@@ -92,9 +100,9 @@ class WorkerProcess:
 class Pipeline:
     """A group with its own five topics. Leaving the `with` block kills its workers."""
 
-    def __init__(self, brokers, folder, partitions=2, label_partitions=None):
+    def __init__(self, brokers, folder, partitions=2, label_partitions=None, group=None):
         self.brokers, self.folder, self.workers = brokers, folder, []
-        self.group = f"test-{uuid.uuid4().hex[:8]}"
+        self.group = group or f"test-{uuid.uuid4().hex[:8]}"
         self.topics = {name: f"{self.group}.{name}" for name in TOPICS}
         create_topics(brokers, [self.topics["labels"]], label_partitions or partitions)
         create_topics(brokers, [self.topics[n] for n in TOPICS if n != "labels"], partitions)
@@ -103,10 +111,19 @@ class Pipeline:
     def __enter__(self):
         return self
 
-    def __exit__(self, *_):
+    def __exit__(self, failure, *_):
         for worker in self.workers:
             worker.kill()
-            print(worker.log)
+            if failure or "PYTEST_CURRENT_TEST" in os.environ:
+                print(worker.log)
+
+    def successor(self, shards=None):
+        """A new group on the same inputs, with outputs of its own."""
+        other = Pipeline(self.brokers, self.folder)
+        other.topics |= {name: self.topics[name] for name in ("features", "labels")}
+        for name, config in InternalTopics(other.group).required.items() if shards else ():
+            create_topics(self.brokers, [name], shards, config)
+        return other
 
     @property
     def input_flags(self):
@@ -144,6 +161,11 @@ class Pipeline:
             producer.produce(self.topics[topic], **record | options)
         assert producer.flush(60) == 0
 
+    def send_all(self, records, **options):
+        """Send events and labels to their topics."""
+        self.send("features", [record for record in records if not is_label(record)], **options)
+        self.send("labels", filter(is_label, records), **options)
+
     def read(self, topic):
         """Every committed record that is in a topic now."""
         return list(read_topic(self.brokers, self.topics.get(topic, topic)))
@@ -159,6 +181,19 @@ class Pipeline:
 
         (records,) = wait_for(enough, 180, f"{count} records in {topic}")
         return [json.loads(record.value()) for record in records]
+
+
+def admin(brokers):
+    return AdminClient({"bootstrap.servers": brokers})
+
+
+def bounds(brokers, topic):
+    """Each partition's first and next offsets."""
+    with contextlib.closing(
+        Consumer({"bootstrap.servers": brokers, "group.id": "reader"})
+    ) as reader:
+        partitions = reader.list_topics(topic, 30).topics[topic].partitions
+        return [reader.get_watermark_offsets(TopicPartition(topic, n), 30) for n in partitions]
 
 
 def read_topic(brokers, topic):

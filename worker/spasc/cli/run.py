@@ -1,5 +1,7 @@
 """`spasc run`."""
 
+import logging
+import os
 import signal
 import threading
 from dataclasses import dataclass
@@ -9,6 +11,10 @@ from msgspec import Meta
 
 from spasc.kafka.options import WorkerOptions
 from spasc.monitoring.logs import start_logging
+
+log = logging.getLogger(__name__)
+
+STOP_SECONDS = 25
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,4 +37,17 @@ def main(settings: Settings) -> None:
         stop = threading.Event()
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: stop.set())
-        worker.run(stop)
+        try:
+            worker.run(stop)
+        finally:
+            # Leaving the group waits for Kafka, which may be down. Nothing is lost by not waiting.
+            patience = threading.Timer(STOP_SECONDS, _stop_waiting)
+            patience.daemon = True
+            patience.start()
+
+
+def _stop_waiting() -> None:
+    log.error(
+        "Kafka does not answer. Stopping without it; the next start goes on from the last commit."
+    )
+    os._exit(1)

@@ -81,6 +81,8 @@ class Setting:
             value = [item.strip() for item in value.split(",") if item.strip()]
         if {str, int} <= self.kinds and isinstance(value, str) and _JSON_SCALAR.fullmatch(value):
             value = msgspec.json.decode(value)
+        if float in self.kinds and isinstance(value, str):
+            value = float(value)
         return msgspec.convert(value, self.hint, strict=False)
 
 

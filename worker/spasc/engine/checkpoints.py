@@ -9,6 +9,7 @@ from spasc.compiled.hashing import hash_bytes
 from spasc.compiled.msgpack import Reader, Table, add_row, write_bytes, write_integer
 from spasc.compiled.raw import Bytes, address_of, view, zero
 from spasc.engine.core import Core
+from spasc.engine.prefetching import fetch_ahead
 from spasc.engine.residents import (
     admit_stream,
     find_stream,
@@ -32,6 +33,7 @@ _RESIDENCE_BYTES = Residence._numba_type_.size
 @entry
 def list_absent(core: Core, batch: NDArray[np.int64], everyone: bool, out: Table) -> None:
     for index in range(len(batch)):
+        fetch_ahead(core, batch, index, whole=False)
         row = row_at(batch[index])
         if batch[index] and (
             everyone or not find_stream(core.residents, row.stream_hash, rows.stream_id(row))

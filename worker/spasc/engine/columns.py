@@ -78,16 +78,16 @@ def _add_name(columns: Columns, key: int, blank: float) -> None:
 
 @kernel
 def admit(columns: Columns, row: Row) -> None:
-    """Make columns for what is new in `row`."""
+    """Make columns for what is new in `row`, in an order that does not depend on the sender's."""
     if row.width > 0 and columns.array_width == 0:
         columns.array_start = _add_columns(columns, row.width, np.nan)
         columns.array_width = row.width
     most = columns.array_width + columns.categories + max(MAX_NAMED_COLUMNS, 2 * row.names)
-    for name in rows.name_keys(row):
-        key = wide(name)
+    for index in np.argsort(rows.name_keys(row)):
+        key = wide(rows.name_keys(row)[index])
         if _get(columns, key) == _UNKNOWN and columns.count < most:
             _add_name(columns, key, np.nan)
-    for index in range(row.categories):
+    for index in np.argsort(rows.category_keys(row)):
         key = wide(rows.category_keys(row)[index])
         if _get(columns, key) == _UNKNOWN and columns.categories < MAX_CATEGORY_COLUMNS:
             tally = wide(rows.category_names(row)[index]) ^ _TALLY_SALT

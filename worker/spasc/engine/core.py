@@ -24,6 +24,7 @@ class Rules(Struct):
     skip_from: int  # labels with timestamps from this one up to `skip_to` are left out
     skip_to: int
     probabilities: bool
+    precision: float  # probabilities are rounded to one part in this many
 
 
 class Core(Struct):

@@ -3,20 +3,21 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from spasc.compiled import entry, inlined, kernel, resize, trees
+from spasc.compiled import entry, inlined, kernel, resize
 from spasc.compiled.hashing import same_bytes
-from spasc.compiled.raw import Bytes, address_of, prefetch
+from spasc.compiled.raw import Bytes, address_of
 from spasc.engine import tally
 from spasc.engine.columns import fill
 from spasc.engine.core import Core
 from spasc.engine.cycle import apply
 from spasc.engine.deferred import deferred_event, first_deferred
-from spasc.engine.index import find, prefetch_slot
+from spasc.engine.index import find
 from spasc.engine.journal import checksum, end_of, read_row, write_row
 from spasc.engine.ledger import find_open, horizon_of, is_open, note
 from spasc.engine.outputs import publish_prediction, refuse
+from spasc.engine.prefetching import fetch_ahead
 from spasc.engine.prior import mix_in_prior, trust_after
-from spasc.engine.residents import find_stream, home_slot, new_stream, stream_in
+from spasc.engine.residents import find_stream, new_stream
 from spasc.engine.stream import NO_CLASS, Stream, find_class, footprint, is_blank, stream_at
 from spasc.events import refusals, rows
 from spasc.events.limits import MAX_CLASSES, MAX_STATE_BYTES
@@ -31,35 +32,13 @@ def process(core: Core, batch: NDArray[np.int64]) -> int:
     """Process rows, given by address, until they or the budget run out. Return how many."""
     core.work = 0
     for index in range(len(batch)):
-        _fetch_ahead(core, batch, index)
+        fetch_ahead(core, batch, index, whole=True)
         if batch[index]:
             core.index = index
             _dispatch(core, row_at(batch[index]))
         if core.work > WORK_BUDGET:
             return index + 1
     return len(batch)
-
-
-@inlined
-def _fetch_ahead(core: Core, batch: NDArray[np.int64], index: int) -> None:
-    """Each row is of another stream, far off in memory: start on each pointer before it is due."""
-    residents = core.residents
-    for distance in range(1, min(5, (len(batch) - index + 1) // 2)):
-        if batch[index + 2 * distance - 1]:
-            row = row_at(batch[index + 2 * distance - 1])
-            slot = home_slot(residents, row.stream_hash)
-            if distance == 4:
-                prefetch(address_of(residents.slots) + 16 * slot)
-                prefetch_slot(core.ledger.events, row)
-            elif stream_in(residents, slot):
-                stream = stream_at(stream_in(residents, slot))
-                if distance == 3:
-                    trees.prefetch_root(stream.layout, stream.root)
-                elif distance == 2:
-                    trees.prefetch_arrays(stream.layout, stream.root)
-                    trees.prefetch_root(residents.model_layout, stream.residence.model)
-                else:
-                    trees.prefetch_arrays(residents.model_layout, stream.residence.model)
 
 
 @inlined

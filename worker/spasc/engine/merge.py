@@ -23,6 +23,7 @@ class Lane(NamedTuple):
     times: Times  # of the input's next records
     more_coming: bool  # it has a backlog behind these
     can_wait: bool = True  # for more of it, before these are merged
+    past: Times = np.empty(0, np.int64)  # of the last records that have gone, up to LOOKAHEAD
 
 
 def merge(lanes: Sequence[Lane]) -> NDArray[np.intp]:
@@ -30,7 +31,9 @@ def merge(lanes: Sequence[Lane]) -> NDArray[np.intp]:
 
     On a tie the earlier lane goes first. No record that is still to come belongs before these.
     """
-    steady = [steady_times(lane.times) for lane in lanes]
+    steady = [
+        steady_times(np.concatenate([lane.past, lane.times]))[len(lane.past) :] for lane in lanes
+    ]
     limits = []
     for rank, (lane, times) in enumerate(zip(lanes, steady, strict=True)):
         if lane.more_coming:

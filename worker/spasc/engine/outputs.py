@@ -94,8 +94,9 @@ def _write_ids(out: Buffer, row: Row) -> None:
 
 
 @inlined
-def _write_probability(out: Buffer, probability: float) -> None:
-    write_float(out, np.rint(np.float64(probability) * 1e6) / 1e6)
+def _write_probability(out: Buffer, core: Core, probability: float) -> None:
+    # The compiler would turn a division by a constant into a multiplication: 0.36164599999999997.
+    write_float(out, np.rint(np.float64(probability) * core.rules.precision) / core.rules.precision)
 
 
 @kernel
@@ -114,25 +115,25 @@ def publish_prediction(core: Core, row: Row, stream: Stream, prior: Stream) -> i
     else:
         write_tag(out, msgpack.NIL)
     if classes > 1:
-        _write_probability(out, min(most, 1.0))
+        _write_probability(out, core, min(most, 1.0))
     else:
         write_tag(out, msgpack.NIL)
     write_integer(out, stream.concept)
     if core.rules.probabilities:
         msgpack.write_length(out, msgpack.MAP, classes)
-        _write_probabilities(out, stream, core.step)
-        _write_probabilities(out, prior, core.prior_step)
+        _write_probabilities(out, core, stream, core.step)
+        _write_probabilities(out, core, prior, core.prior_step)
     else:
         write_tag(out, msgpack.NIL)
     return int(owner.classes[best].key) if classes else 0
 
 
 @kernel
-def _write_probabilities(out: Buffer, stream: Stream, step: Step) -> None:
+def _write_probabilities(out: Buffer, core: Core, stream: Stream, step: Step) -> None:
     for index in range(len(step.probabilities)):
         if step.probabilities[index] >= 0:
             write_bytes(out, msgpack.STRING, class_text(stream, index))
-            _write_probability(out, step.probabilities[index])
+            _write_probability(out, core, step.probabilities[index])
 
 
 @kernel

@@ -4,7 +4,7 @@ import numpy as np
 
 from spasc.compiled import Matrix, Struct, Vector, inlined, kernel, resize, trees
 from spasc.compiled.hashing import hash_bytes, same_bytes
-from spasc.compiled.raw import Bytes, address_of, move
+from spasc.compiled.raw import Bytes, address_of, move, prefetch
 from spasc.engine.stream import Stream, footprint, stream_at
 
 POOL_SIZES = 128
@@ -34,6 +34,11 @@ class Residents(Struct):
 @inlined
 def home_slot(residents: Residents, stream_hash: int) -> int:
     return stream_hash & len(residents.slots) - 1
+
+
+@inlined
+def prefetch_home(residents: Residents, stream_hash: int) -> None:
+    prefetch(address_of(residents.slots[home_slot(residents, stream_hash)]))
 
 
 @inlined

@@ -2,7 +2,6 @@
 
 import weakref
 from collections.abc import Sequence
-from datetime import timedelta
 from typing import NamedTuple
 
 import msgspec
@@ -27,6 +26,7 @@ from spasc.events.builder import Rows
 from spasc.events.messages import LabelEvent
 from spasc.learners import load_learner
 from spasc.learners.interface import Step
+from spasc.units import milliseconds
 
 
 class Checkpoint(NamedTuple):
@@ -64,7 +64,7 @@ class Shard:
             ]
         )
         core.rules.window, core.rules.probabilities = options.window, options.probabilities
-        core.rules.label_wait = options.label_wait // timedelta(milliseconds=1)
+        core.rules.label_wait, core.rules.precision = milliseconds(options.label_wait), 1e6
         if options.default_label is not None:
             self._default_label = _row_with_label(LabelEvent(0, 0, options.default_label))
             core.rules.default_label = self._default_label.addresses()[0]

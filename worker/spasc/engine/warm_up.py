@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from spasc.compiled.jit import one_compiler
 from spasc.engine import checkpoints, recovery
 from spasc.engine.merge import steady_times
 from spasc.engine.options import EngineOptions
@@ -11,6 +12,7 @@ from spasc.events.batches import rows_from_events
 from spasc.events.messages import FeatureEvent
 
 
+@one_compiler()
 def warm_up(options: EngineOptions) -> None:
     shard, times = Shard(options), np.zeros(1, np.int64)
     batch = rows_from_events(rows.EVENT, [FeatureEvent("a", 0, features=[0.0])], times)

@@ -109,6 +109,8 @@ def _refusal(error: Exception, value: bytes) -> Refusal:
         if "out of range" in str(error):
             return explain(refusals.NOT_FINITE)
         return Refusal(Reason.WRONG_TYPE, str(error))
+    if value.startswith(b"\0"):
+        return Refusal(Reason.MALFORMED, "not JSON; for Avro or Protobuf, set --schema-registry")
     if _NOT_A_NUMBER.search(value):
         return explain(refusals.NOT_FINITE)
     return Refusal(Reason.MALFORMED, str(error))

@@ -44,6 +44,7 @@ class Backlog:
         self.source = source
         self._chunks: deque[Chunk] = deque()
         self._count = self._row_bytes = 0
+        self._past = np.empty(0, np.int64)
 
     @property
     def is_empty(self) -> bool:
@@ -76,7 +77,7 @@ class Backlog:
         times = np.concatenate([nothing, *(c.times[c.done :] for c in self._chunks)])
         addresses = np.concatenate([nothing, *(c.addresses[c.done :] for c in self._chunks)])
         can_wait = self._count > LOOKAHEAD or not self._is_full
-        return Lane(times, more_coming, can_wait), addresses
+        return Lane(times, more_coming, can_wait, self._past), addresses
 
     def take(self, count: int) -> Iterator[Taken]:
         """Remove the first records, which have been processed."""
@@ -85,6 +86,7 @@ class Backlog:
             chunk = self._chunks[0]
             start, chunk.done = chunk.done, min(chunk.done + count, len(chunk.times))
             count -= chunk.done - start
+            self._past = np.concatenate([self._past, chunk.times[start : chunk.done]])[-LOOKAHEAD:]
             if chunk.done == len(chunk.times):
                 self._row_bytes -= self._chunks.popleft().rows.data.size
             yield Taken(chunk, start, chunk.done)

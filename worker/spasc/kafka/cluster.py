@@ -2,6 +2,7 @@
 
 import functools
 import logging
+import math
 import re
 import time
 from collections.abc import Callable, Iterable
@@ -33,6 +34,9 @@ PARTITIONERS: dict[str, tuple[Callable[[Any, int], int], str]] = {
 _DEFAULTS = {
     "client.id": "spasc",
     "log_level": 0,  # what matters reaches `_on_error`
+    "logger": logging.getLogger("spasc.librdkafka"),
+    # With "rebootstrap", a transactional producer hangs for good once all brokers have been down.
+    "metadata.recovery.strategy": "none",
     "retry.backoff.ms": 5,
     "reconnect.backoff.max.ms": 1000,
     "socket.keepalive.enable": True,
@@ -100,7 +104,7 @@ class Cluster:
                 Secret(value)
         self.options, self.embedded = options, False
         self._errors: dict[int, str] = {}
-        self._connected = False
+        self._connected, self._warned_at = False, -math.inf
 
     def connect(self) -> "Cluster":
         """Make sure that Kafka answers and takes our login."""
@@ -133,7 +137,9 @@ class Cluster:
 
     def _on_error(self, error: KafkaError) -> None:
         if self._connected and error.code() == KafkaError._ALL_BROKERS_DOWN:
-            log.warning("Cannot reach Kafka at %s. Waiting for it.", self.options.brokers)
+            if time.monotonic() - self._warned_at > CONNECT_SECONDS:
+                self._warned_at = time.monotonic()
+                log.warning("Cannot reach Kafka at %s. Waiting for it.", self.options.brokers)
         elif self._connected and error.code() in _REFUSED_LOGIN:
             log.warning(
                 "Kafka refused the login: %s. %s", error.str(), _REFUSED_LOGIN[error.code()]

@@ -141,7 +141,8 @@ def _check_unshared(
         since = int((time.time() - _IN_USE_SECONDS) * 1000)
         partitions = [(topic, number) for number in range(counts[topic])]
         in_use = any(offset >= 0 for offset in patiently(offsets.at, partitions, since).values())
-        states = [(internal.state, n) for n in range(partition_count(cluster, internal.state))]
+        stored = internal.state, internal.log
+        states = [(name, n) for name in stored for n in range(partition_count(cluster, name))]
         if in_use and not cluster.embedded and not any(patiently(offsets.ends, states).values()):
             raise SpascError(
                 f"The group {internal.group} is new, and another has written to the topic {topic} "

@@ -194,7 +194,7 @@ class Shards:
                 self._failed(outcome)
                 return True
             self.watcher.processed |= offsets
-            self._metrics.observe(catalogue.COMMIT_TIME, [time.monotonic() - started])
+            self._metrics.observe(catalogue.COMMIT_TIME, np.array([time.monotonic() - started]))
             self._settle(sealed)
         self.for_each(lambda shard: plan.enforce(shard.stored))
         return bool(sealed)

@@ -5,7 +5,7 @@ import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
 
-from spasc.errors import SpascError
+from spasc.errors import SpascError, UnavailableError
 from spasc.events import rows
 from spasc.kafka.cluster import Partition, patiently
 from spasc.kafka.group import Group
@@ -60,7 +60,13 @@ class Takeovers:
             for number in range(request.number, partition_count(group.cluster, topic), group.shards)
         ]
         # First, since it waits for a transaction that the last owner may still be committing.
-        committed = patiently(restorer.offsets.committed, partitions, restorer.consumer)
+        try:
+            committed = patiently(restorer.offsets.committed, partitions, restorer.consumer)
+        except UnavailableError:
+            raise UnavailableError(
+                "Kafka is down, or a transaction still holds the group's offsets. If this lasts "
+                "while Kafka is up, look for one with: kafka-transactions.sh find-hanging"
+            ) from None
         stored = restorer.restore(request)
         assert stored
         try:
@@ -117,10 +123,7 @@ class Takeovers:
         return offsets
 
     def _still_exists(self, stored: Input) -> bool:
-        if (
-            stored.topic_id in (self._group.ids.get(stored.topic), "")
-            and stored.topic in self.kinds
-        ):
+        if stored.topic in self.kinds and stored.topic_id == self._group.ids[stored.topic]:
             return True
         fate = (
             "has been deleted and made again"

@@ -4,6 +4,7 @@ import enum
 import functools
 import logging
 import struct
+import threading
 import time
 import uuid
 from collections.abc import Callable, Sequence
@@ -164,8 +165,11 @@ class Transactions:
 
     def _give_up(self, error: KafkaError) -> Outcome:
         log.warning("A transaction failed (%s). Restoring from what Kafka has.", error.str())
+        # Closing a client waits for its brokers, so the last reference is dropped elsewhere.
+        abandoned = [self._producer]
         self._producer.purge(blocking=False)
         self._replace_producer()
+        threading.Thread(target=abandoned.clear, daemon=True).start()
         return Outcome.UNKNOWN
 
     def _check(self, error: KafkaError) -> None:

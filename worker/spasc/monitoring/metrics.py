@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 import prometheus_client
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.registry import Collector
 
@@ -39,7 +39,7 @@ class Metrics(Collector):
         with self._lock:
             return dict(self._values[metric])
 
-    def observe(self, metric: Metric, values: ArrayLike) -> None:
+    def observe(self, metric: Metric, values: NDArray[np.float64]) -> None:
         buckets = np.searchsorted(metric.buckets, values)
         counts = np.bincount(buckets, minlength=len(metric.buckets) + 1)
         self.add_buckets(metric, counts, float(np.sum(values)))

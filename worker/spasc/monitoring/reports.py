@@ -7,6 +7,7 @@ import numpy as np
 
 from spasc.compiled import clear
 from spasc.engine import checkpoints
+from spasc.engine.residents import POOL_SIZES
 from spasc.engine.stream import Stream
 from spasc.monitoring import catalogue
 from spasc.monitoring.metrics import Metrics
@@ -56,9 +57,14 @@ class Reporter:
 
     def report_totals(self, shards: Sequence[StoredShard]) -> None:
         metrics, ledgers = self._metrics, [stored.shard.core.ledger for stored in shards]
-        sizes = sum((stored.shard.residents.pool_sizes for stored in shards), np.zeros(1, np.int64))
-        metrics.set(catalogue.POOL_SIZE, {str(n): sizes[n] for n in {0, *np.flatnonzero(sizes)}})
-        metrics.set(catalogue.STREAMS, sizes.sum())
+        sizes = np.zeros(POOL_SIZES, np.int64)
+        for stored in shards:
+            sizes += stored.shard.residents.pool_sizes
+        metrics.set(
+            catalogue.POOL_SIZE,
+            {str(size): n for size, n in enumerate(sizes.tolist()) if n or not size},
+        )
+        metrics.set(catalogue.STREAMS, int(sizes.sum()))
         metrics.set(catalogue.STREAMS_IN_MEMORY, sum(s.shard.residents.count for s in shards))
         metrics.set(catalogue.STATE_BYTES, sum(map(used_by, shards)))
         metrics.set(catalogue.PENDING_EVENTS, sum(ledger.pending_events for ledger in ledgers))

@@ -1,7 +1,7 @@
 """A shard's local copy of its two topics. It holds committed state only, and may be lost.
 
-Nothing here is synced to disk. Instead all that is read back is checked, against the checksums of
-rows and checkpoints and the digest in the head, and a copy that fails is fetched again.
+Nothing here is synced to disk. Instead all that is read back is checked, against checksums and the
+digest in the head, and a copy that fails is fetched again.
 """
 
 import contextlib
@@ -27,13 +27,19 @@ PRAGMA journal_size_limit = 0;
 PRAGMA synchronous = OFF;
 PRAGMA secure_delete = ON;
 PRAGMA cache_size = -2048;
-CREATE TABLE IF NOT EXISTS stored (key BLOB PRIMARY KEY, seen, time, pool_size, crc, packed);
-CREATE TABLE IF NOT EXISTS blocks (start INTEGER PRIMARY KEY, end, time, log_offset);
-CREATE TABLE IF NOT EXISTS stamp (only INTEGER PRIMARY KEY, json);
+CREATE TABLE IF NOT EXISTS stored (
+    key BLOB PRIMARY KEY, seen, time, pool_size, crc, parity, packed,
+    CHECK (parity = seen + time + pool_size)
+);
+CREATE TABLE IF NOT EXISTS blocks (
+    start INTEGER PRIMARY KEY, end, time, log_offset, parity,
+    CHECK (parity = start + end + time + log_offset)
+);
+CREATE TABLE IF NOT EXISTS stamp (only INTEGER PRIMARY KEY, crc, json);
 """
 _UPSERT = """
-INSERT INTO stored VALUES (?1, ?2, ?3, ?4, ?5, ?6)
-ON CONFLICT (key) DO UPDATE SET seen = ?2, time = ?3, pool_size = ?4, crc = ?5, packed = ?6
+INSERT INTO stored VALUES (?1, ?2, ?3, ?4, ?5, ?2 + ?3 + ?4, ?6) ON CONFLICT (key) DO UPDATE
+SET seen = ?2, time = ?3, pool_size = ?4, crc = ?5, parity = ?2 + ?3 + ?4, packed = ?6
 """
 _KEYS_AT_ONCE = 500
 _NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
@@ -46,6 +52,9 @@ class Stamp(msgspec.Struct):
     state_offset: int = 0
     log_offset: int = 0
     head: Head | None = None
+
+
+_decode_stamp = msgspec.json.Decoder(Stamp).decode
 
 
 class UnusableCopyError(DamagedStateError):
@@ -79,8 +88,11 @@ class Cache:
             self._db = sqlite3.connect(folder / "shard.sqlite", check_same_thread=False)
             opened.callback(self._db.close)
             self._db.executescript(_SCHEMA)
-            row = self._db.execute("SELECT CAST(json AS BLOB) FROM stamp").fetchone()
-            self.stamp = msgspec.json.decode(row[0], type=Stamp) if row else Stamp(topic_ids)
+            # A damaged index would not fail: it would make a stream look new.
+            if self._db.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
+                raise UnusableCopyError(f"the local copy in {folder} is corrupt")
+            row = self._db.execute("SELECT crc, json FROM stamp").fetchone()
+            self.stamp = _decode_stamp(_checked(*row)) if row else Stamp(topic_ids)
             if self.stamp.topic_ids != topic_ids:
                 raise DamagedStateError("the local copy is of other topics")
             self.journal = JournalFiles(folder)
@@ -89,7 +101,7 @@ class Cache:
 
     def commit(self) -> None:
         json = msgspec.json.encode(self.stamp)
-        self._db.execute("INSERT OR REPLACE INTO stamp VALUES (1, ?)", (json,))
+        self._db.execute("INSERT OR REPLACE INTO stamp VALUES (1, ?, ?)", (zlib.crc32(json), json))
         self._db.commit()
 
     def put(self, checkpoints: Iterable[Stored]) -> None:
@@ -132,7 +144,8 @@ class Cache:
         return [key.removeprefix(STREAM_PREFIX) for key in idle], next_row
 
     def add_block(self, block: Block, log_offset: int) -> None:
-        self._db.execute("INSERT OR REPLACE INTO blocks VALUES (?, ?, ?, ?)", (*block, log_offset))
+        values = *block, log_offset, sum(block) + log_offset
+        self._db.execute("INSERT OR REPLACE INTO blocks VALUES (?, ?, ?, ?, ?)", values)
 
     def first_block_after(self, time: int, position: int) -> int | None:
         """The start of the first block from `position` on that was processed after `time`."""
@@ -156,5 +169,5 @@ class Cache:
 
 def _checked(crc: int, packed: object) -> bytes:
     if not isinstance(packed, bytes) or zlib.crc32(packed) != crc:
-        raise DamagedStateError("a checkpoint in the local copy fails its checksum")
+        raise DamagedStateError("a record in the local copy fails its checksum")
     return packed

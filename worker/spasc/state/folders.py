@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import IO
 
 from spasc.errors import SpascError
+from spasc.paths import cache_folder
 
 # A shard that comes back within this time reads only what is new. After it, the copy is deleted,
 # so that erased streams do not live on in it.
@@ -19,8 +20,7 @@ KEPT_SECONDS = 3600
 
 class StateFolder:
     def __init__(self, state_dir: Path | None, group: str) -> None:
-        cache_home = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-        self._group = (state_dir or Path(cache_home, "spasc", "state")) / f"group-{group}"
+        self._group = (state_dir or cache_folder() / "state") / f"group-{group}"
         try:
             self._group.mkdir(0o700, parents=True, exist_ok=True)
             folders = (self._group / f"worker-{number}" for number in itertools.count())

@@ -32,7 +32,7 @@ class Input(msgspec.Struct, omit_defaults=True):
     topic: str
     partition: int
     offset: int
-    topic_id: str = ""
+    topic_id: str
     # After a snapshot: for each of the old group's shards, the offset before which it had
     # processed its streams' records. It is empty once they are all behind `offset`.
     done_before: list[int] = []

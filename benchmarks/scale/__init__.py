@@ -1,0 +1,1 @@
+"""Memory with very many streams, and the time that a takeover takes."""

@@ -1,0 +1,51 @@
+"""Each row of a batch is of another stream, far off in memory.
+
+Reaching its model means following four pointers, each a cache miss. So while one row is processed,
+the rows behind it are each taken one pointer further.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spasc.compiled import inlined, trees
+from spasc.compiled.raw import address_of, prefetch
+from spasc.engine.core import Core
+from spasc.engine.index import prefetch_slot
+from spasc.engine.residents import home_slot, prefetch_home, stream_in
+from spasc.engine.stream import stream_at
+from spasc.events.rows import row_at
+
+
+@inlined
+def _ahead(batch: NDArray[np.int64], index: int) -> int:
+    return int(batch[index]) if index < len(batch) else 0
+
+
+@inlined
+def _likely_stream(core: Core, row: int) -> int:
+    residents = core.residents
+    return stream_in(residents, home_slot(residents, row_at(row).stream_hash)) if row else 0
+
+
+@inlined
+def fetch_ahead(core: Core, batch: NDArray[np.int64], index: int, whole: bool) -> None:
+    """Unless `whole`, fetch only as much as finding the stream takes."""
+    layout, row = core.residents.model_layout, _ahead(batch, index + 8)
+    prefetch(_ahead(batch, index + 12) + 32)
+    if row:
+        prefetch_home(core.residents, row_at(row).stream_hash)
+    root = _likely_stream(core, _ahead(batch, index + 6))
+    if root and whole:
+        prefetch_slot(core.ledger.events, row_at(batch[index + 6]))
+        trees.prefetch_root(stream_at(root).layout, root)
+    elif root:
+        prefetch(root + 32)
+    root = _likely_stream(core, _ahead(batch, index + 3))
+    if root and whole:
+        trees.prefetch_arrays(stream_at(root).layout, root)
+        trees.prefetch_root(layout, stream_at(root).residence.model)
+    elif root:
+        prefetch(address_of(stream_at(root).id))
+    root = _likely_stream(core, _ahead(batch, index + 1))
+    if root and whole:
+        trees.prefetch_arrays(layout, stream_at(root).residence.model)
