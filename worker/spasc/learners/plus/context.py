@@ -14,6 +14,8 @@ TREND_COLUMNS = 16  # the most that have trends, since each takes a byte of the 
 TREND_STEP = 1 / 32  # of a spread
 TREND_RATE = 0.03
 RATE_HORIZON = 2000  # labels
+RARE = 0.015  # a share of the labels
+FEW = 6  # labels of a rare class, at which the base rates have half the say
 LAST_RATE = 0.4
 LAST_FADE = 8  # events after which the last labels count half
 
@@ -28,6 +30,7 @@ class Context(Struct):
     usual_jump: Float32  # from one event's inputs to the next
     jumps: int
     labels: int
+    first_class_labels: int
     last_labelled: int
 
 
@@ -45,6 +48,7 @@ def admit_classes(context: Context, classes: int) -> None:
 @kernel
 def note_label(context: Context, step: Step) -> None:
     context.labels += 1
+    context.first_class_labels += step.label == 0
     context.last_labelled = step.number
     rate = 1 / min(context.labels, RATE_HORIZON)
     for label in range(step.classes):
@@ -67,6 +71,17 @@ def score_labels(context: Context, step: Step, work: Workspace) -> int:
         work.opinions[LAST_LABELS, label] = freshness * context.last_labels[label]
     parts = 1 << BASE_RATE if step.frozen else 1 << BASE_RATE | 1 << LAST_LABELS
     return parts & ~work.left_out
+
+
+@inlined
+def inexperience(context: Context, probabilities: Floats) -> float:
+    """How far to fall back on the base rates, where one of two classes is rare and barely seen."""
+    fewer = min(context.first_class_labels, context.labels - context.first_class_labels)
+    if len(context.base_rates) > 2 or fewer >= RARE * context.labels:
+        return 0.0
+    # An event that is plainly of the rare class is still called so.
+    common = 0 if fewer < context.first_class_labels else 1
+    return FEW / (FEW + fewer) * min(2 * float(probabilities[common]), 1.0)
 
 
 @inlined

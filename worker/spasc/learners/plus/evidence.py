@@ -21,6 +21,9 @@ RECURRING_EVIDENCE = 7.0
 NEW_EVIDENCE = 7.2
 MIRROR_EVIDENCE = 9.0  # the first time
 SETTLING = 0.7  # more, for each e-fold by which concepts outlast the usual tenure
+WINNING_LEAD = 4.0  # by which a concept must also beat the base rates
+BLOCKING_LEAD = -1.5  # while it is this close to them, they cannot win either
+MIRROR_BLOCKING_LEAD = 1.0
 DOUBT = 2.5  # from here on, labels are held back from the active concept
 CALM = 0.3  # until the evidence has fallen to this
 HEDGE = 4.3  # this far short of winning, a rival has half the say in predictions
@@ -45,7 +48,6 @@ def weigh_evidence(pool: Pool, parts: int, base_rates: Floats, step: Step, work:
     # Labels that come in a run of one class are far from independent.
     pool.streak = pool.streak + 1 if label == pool.last_label else 1
     pool.last_label = label
-    pool.tenure += 1
     pool.novelty = _add(pool, pool.novelty, (base_rates[label] + noise) / to_beat)
     pool.rival, pool.doubt = NO_MEMBER, pool.novelty
     pool.shortfall = NEW_EVIDENCE + max(_steadiness(pool), 0) - pool.novelty
@@ -99,11 +101,14 @@ def _support(pool: Pool, index: int, mirrored: bool, likelihood_ratio: float) ->
     member, side = pool.members[index], int(mirrored)
     evidence = _add(pool, member.evidence[side], likelihood_ratio)
     member.evidence[side] = evidence
-    needed = MIRROR_EVIDENCE if member.ids[side] == UNNAMED else RECURRING_EVIDENCE
-    needed += _steadiness(pool)
     pool.doubt = max(pool.doubt, evidence)
-    if needed - evidence < pool.shortfall:
-        pool.rival, pool.rival_mirrored, pool.shortfall = index, mirrored, needed - evidence
+    untried, lead = member.ids[side] == UNNAMED, evidence - pool.novelty
+    shortfall = (MIRROR_EVIDENCE if untried else RECURRING_EVIDENCE) + _steadiness(pool) - evidence
+    if lead < WINNING_LEAD and (untried or index != pool.active):
+        shortfall = max(shortfall, 0.01)  # it may only be less wrong than the active concept
+    blocking = MIRROR_BLOCKING_LEAD if untried else BLOCKING_LEAD
+    if shortfall < pool.shortfall or (pool.rival == NO_MEMBER and lead > blocking):
+        pool.rival, pool.rival_mirrored, pool.shortfall = index, mirrored, shortfall
 
 
 @inlined

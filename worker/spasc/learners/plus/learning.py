@@ -39,6 +39,7 @@ def learn(model: Model, work: Workspace, step: Step) -> None:
         return
     ensemble = model.ensemble[0]
     admit_classes(ensemble.context, step.classes)
+    ensemble.pool.tenure += 1
     copy(work.class_shares, ensemble.context.base_rates, step.classes)
     doubt = ensemble.pool.doubt
     if not _may_skip(ensemble, work, step):

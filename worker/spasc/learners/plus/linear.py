@@ -57,6 +57,8 @@ def learn_linear(
     for other in range(classes):
         errors[other] = dot(linear.weights[other], inputs, width)
     caution, certainty = find_errors(classes, label, variance, work)
+    # A foregone label, as most are where one class is rare, is no reason to forget.
+    forgetting *= min(abs(errors[label]) * 10, 1.0)
     linear.caution += (caution - linear.caution) * (0.1 if linear.caution else 1.0)
     for other in range(classes):
         if abs(errors[other]) > 1e-4:

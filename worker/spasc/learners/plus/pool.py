@@ -17,7 +17,7 @@ from spasc.learners.plus.workspace import Workspace
 
 UNNAMED = -1  # the id of a mirror that has never been active
 NO_MEMBER = -1
-FLEETING = 32  # labels; a new concept that gives way sooner is not kept
+FLEETING = 24  # labels; a new concept that gives way sooner is not kept
 TWINS = 0.25  # two concepts are one if their distance is under this share of their boldness
 
 

@@ -3,7 +3,13 @@
 from spasc.compiled import entry, inlined, resize
 from spasc.learners.interface import Step
 from spasc.learners.plus.concept import is_wordy, score_concept
-from spasc.learners.plus.context import TREND_COLUMNS, follow_trends, score_labels, score_run
+from spasc.learners.plus.context import (
+    TREND_COLUMNS,
+    follow_trends,
+    inexperience,
+    score_labels,
+    score_run,
+)
 from spasc.learners.plus.evidence import hedge
 from spasc.learners.plus.inputs import read_event
 from spasc.learners.plus.model import Ensemble, Model
@@ -13,7 +19,6 @@ from spasc.learners.plus.rota import is_awake
 from spasc.learners.plus.scaler import observe
 from spasc.learners.plus.stack import (
     MEMO_BYTES,
-    allow_for_noise,
     combine,
     set_first_weights,
     write_memo,
@@ -59,7 +64,10 @@ def _predict_together(model: Model, ensemble: Ensemble, work: Workspace, step: S
     write_memo(work.opinions, parts, step.probabilities, classes, step.memo, work)
     if is_next:
         copy(context.belief, step.probabilities, classes)
-    allow_for_noise(ensemble.stack, context.base_rates, step.probabilities)
+    probabilities = step.probabilities
+    doubted = max(ensemble.stack.noise, inexperience(context, probabilities))
+    for label in range(classes):
+        probabilities[label] += doubted * (context.base_rates[label] - probabilities[label])
     step.concept = active_id(ensemble.pool)
 
 

@@ -66,8 +66,7 @@ def review(rota: Rota, part: int, stack: Stack, memo: Memo) -> bool:
     rota.countdown[part] = TRIAL
     if not awake:
         rota.awake |= 1 << part
-        reset_weight(stack, part, 0.0)
-        set_weight(stack, part, TRIAL_WEIGHT)
+        reset_weight(stack, part, TRIAL_WEIGHT)
         return False
     earned = significance(stack, part)
     if earned > PROVEN:

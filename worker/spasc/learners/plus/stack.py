@@ -183,11 +183,10 @@ def learn_weights(stack: Stack, memo: Memo, label: int, work: Workspace) -> None
         1 + curvature * max(dot(shift, contrast, PARTS), 0.0)
     )
     add_scaled(stack.weights, shift, PARTS, (1 - right) * damping)
+    forgetting = WEIGHT_FORGETTING * min(10 * (1 - right), 1.0)  # next to none if foregone
     for part in range(PARTS):
         add_scaled(covariance[part], shift, PARTS, -shift[part] * curvature * damping)
-        covariance[part, part] += WEIGHT_FORGETTING * (
-            _prior_variance(part) - covariance[part, part]
-        )
+        covariance[part, part] += forgetting * (_prior_variance(part) - covariance[part, part])
     for part in range(CLASSIFIERS):
         if stack.weights[part] < 0:
             set_weight(stack, part, 0.0)
@@ -207,12 +206,6 @@ def _believe(stack: Stack, memo: Memo, label: int, right: float, shares: Floats)
     belief = as_signal / (as_signal + as_noise)
     stack.noise = max(stack.noise + NOISE_RATE * (1 - belief - stack.noise), LEAST_NOISE)
     return float(belief)
-
-
-@inlined
-def allow_for_noise(stack: Stack, base_rates: Floats, probabilities: Floats) -> None:
-    for label in range(len(probabilities)):
-        probabilities[label] += stack.noise * (base_rates[label] - probabilities[label])
 
 
 @kernel
