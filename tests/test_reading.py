@@ -161,8 +161,15 @@ def test_a_cut_archive_is_refused(tmp_path):
         (changed(lambda value: f"id-{value}", ["size"]), "nearly each row has a new value"),
         (with_cell(1, "label", "Spam"), "look alike"),
         (with_cell(1, "label", "NA"), "'NA' are read as unlabelled"),
+        (
+            csv_text([row | {"city": "@"} for row in ROWS])
+            .replace("@", '"', 1)
+            .replace("@", "x", 2)
+            .replace("@", '"', 1),
+            "quote",
+        ),
     ],
-    ids=["few-values", "ids", "case", "na"],
+    ids=["few-values", "ids", "case", "na", "open-quote"],
 )
 def test_a_doubtful_reading_is_never_silent(content, doubt, tmp_path):
     (path := tmp_path / "rows.csv").write_text(content, "utf-8")

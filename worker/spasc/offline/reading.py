@@ -4,6 +4,7 @@ import csv
 import io
 import itertools
 import math
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,13 +19,14 @@ from spasc.offline.vocabulary import label_text
 
 BLOCK_BYTES = 2 << 20  # no line may be longer; a record's limit is half of it
 _LINES_ABOVE_HEADER = 50
+_WIDEST_PATTERN = 500  # columns; the regular expression engine takes no more
 _DELIMITERS = ",;\t|"
 
 
 class Block(NamedTuple):
     table: pa.Table
     progress: float  # the share of the file that has been read
-    delimiter: str = ","
+    delimiter: str = ""
     open_ended: bool = False  # later blocks may bring more columns
 
 
@@ -118,6 +120,19 @@ def _delimited(path: Path, label_column: str, encoding: str) -> Iterator[Block]:
                 f"with a quote. The line starts: {row.text[:60]!r}"
             ) from None
         raise
+
+
+def swallowed_rows(block: Block) -> Iterator[str]:
+    """The columns in which a stray quote seems to have made one cell of the rows that follow."""
+    table, mark = block.table, re.escape(block.delimiter)
+    like_prose = table.num_columns == 2 and block.delimiter == ","
+    if not block.delimiter or like_prose or table.num_columns > _WIDEST_PATTERN:
+        return
+    row = rf"[^{mark}\n]*({mark}[^{mark}\n]*){{{table.num_columns - 1}}}\n"
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        if b"\n" in bytes(column.chunk(0).buffers()[-1] or b""):
+            swallowing = pc.match_substring_regex(column, rf"^[^\n]*\n({row})+[^\n]*$")
+            yield from [name] if pc.any(swallowing).as_py() else []
 
 
 def _find_header(path: Path, label_column: str, encoding: str) -> tuple[int, str, list[str]]:

@@ -19,7 +19,7 @@ from spasc.offline import cells
 from spasc.offline.cells import NO_TIME, CellError
 from spasc.offline.features import ColumnError, FeatureReader
 from spasc.offline.options import FileOptions
-from spasc.offline.reading import Block, read_blocks, same_name
+from spasc.offline.reading import Block, read_blocks, same_name, swallowed_rows
 from spasc.offline.vocabulary import NONE, Classes, Streams
 
 T = TypeVar("T")
@@ -60,6 +60,9 @@ class Source:
         options, reader = self.options, None
         for block in read_blocks(self.path, options.label_column, options.encoding):
             if count := self._take(block.table):
+                for name in swallowed_rows(block):
+                    doubt = f"A cell in {name!r} seems to hold whole rows. Is a quote left open?"
+                    self._doubts[doubt] = None
                 reader = reader or self._feature_reader(block)
                 try:
                     yield self._chunk(reader, count, block.progress)
@@ -126,7 +129,7 @@ class Source:
         if not block.open_ended:
             self._require_columns()
         comma = self.options.decimal_mark == "comma"
-        if self.options.decimal_mark == "auto" and block.delimiter != ",":
+        if self.options.decimal_mark == "auto" and block.delimiter not in ("", ","):
             comma = any(map(cells.has_decimal_commas, self._feature_columns().values()))
         return FeatureReader([self._find(n) or n for n in self.options.category_columns], comma)
 
