@@ -28,9 +28,9 @@ def each_part(scored, others):
     print("\nPoints of accuracy lost without a part\n")
     streams = scored + others
     report = Report("without         ", "scored", "others", f"{'most on':48}")
-    whole = _accuracies(streams, range(3))
+    whole = _accuracies(streams)
     for title, without in LEFT_OUT.items():
-        lost = whole - _accuracies(streams, range(3), without=without)
+        lost = whole - _accuracies(streams, without=without)
         means = lost[: len(scored)].mean(), lost[len(scored) :].mean()
         report.row(title, *(f"{mean:.2f}" for mean in means), _most(streams, lost))
 
@@ -47,7 +47,7 @@ def unlabelled_events(streams):
         )
 
 
-def _accuracies(streams, seeds, **options):
+def _accuracies(streams, seeds=None, **options):
     return np.array([ours.accuracy(stream, seeds, **options) for stream in streams])
 
 

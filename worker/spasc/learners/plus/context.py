@@ -12,11 +12,11 @@ from spasc.learners.plus.workspace import BASE_RATE, LAST_LABELS, RUN, Workspace
 
 TREND_COLUMNS = 16  # the most that have trends, since each takes a byte of the memo
 TREND_STEP = 1 / 32  # of a spread
-TREND_RATE = 0.03
+TREND_RATE = 0.03  # an event's part in its columns' recent levels
 RATE_HORIZON = 2000  # labels
 RARE = 0.015  # a share of the labels
 FEW = 6  # labels of a rare class, at which the base rates have half the say
-LAST_RATE = 0.4
+LAST_RATE = 0.4  # the newest label's part in the last labels
 LAST_FADE = 8  # events after which the last labels count half
 
 
@@ -77,7 +77,7 @@ def score_labels(context: Context, step: Step, work: Workspace) -> int:
 def inexperience(context: Context, probabilities: Floats) -> float:
     """How far to fall back on the base rates, where one of two classes is rare and barely seen."""
     fewer = min(context.first_class_labels, context.labels - context.first_class_labels)
-    if len(context.base_rates) > 2 or fewer >= RARE * context.labels:
+    if len(context.base_rates) > 2 or fewer + 1 >= RARE * context.labels:
         return 0.0
     # An event that is plainly of the rare class is still called so.
     common = 0 if fewer < context.first_class_labels else 1

@@ -15,7 +15,7 @@ MOST_CELLS = 70000  # even then
 
 
 class Memory(Struct):
-    values: Matrix[np.float32]  # by column and row, unscaled
+    values: Matrix[np.float32]  # by column and row, unscaled; 0 in columns newer than the row
     labels: Vector[np.uint8]
     concepts: Vector[np.int32]
     numbers: Vector[np.uint32]  # of the events, so that a correction can find its row

@@ -17,13 +17,8 @@ from spasc.learners.plus.opinions import ask_neighbours, gather_opinions, is_tra
 from spasc.learners.plus.pool import active_id
 from spasc.learners.plus.rota import is_awake
 from spasc.learners.plus.scaler import observe
-from spasc.learners.plus.stack import (
-    MEMO_BYTES,
-    combine,
-    set_first_weights,
-    write_memo,
-)
-from spasc.learners.plus.vectors import copy, largest
+from spasc.learners.plus.stack import MEMO_BYTES, combine, set_first_weights, write_memo
+from spasc.learners.plus.vectors import Floats, copy, largest
 from spasc.learners.plus.workspace import NEIGHBOURS, TREND, Workspace, uses
 
 PLAIN = 0.98  # if the cheap parts are this sure, the neighbours are not asked
@@ -64,10 +59,7 @@ def _predict_together(model: Model, ensemble: Ensemble, work: Workspace, step: S
     write_memo(work.opinions, parts, step.probabilities, classes, step.memo, work)
     if is_next:
         copy(context.belief, step.probabilities, classes)
-    probabilities = step.probabilities
-    doubted = max(ensemble.stack.noise, inexperience(context, probabilities))
-    for label in range(classes):
-        probabilities[label] += doubted * (context.base_rates[label] - probabilities[label])
+    _temper(ensemble, step.probabilities)
     step.concept = active_id(ensemble.pool)
 
 
@@ -75,3 +67,12 @@ def _predict_together(model: Model, ensemble: Ensemble, work: Workspace, step: S
 def _is_plain(ensemble: Ensemble, parts: int, work: Workspace, step: Step) -> bool:
     combine(ensemble.stack.weights, work.opinions, parts, step.classes, step.probabilities)
     return largest(step.probabilities, step.classes) > PLAIN
+
+
+@inlined
+def _temper(ensemble: Ensemble, probabilities: Floats) -> None:
+    """Mix in the base rates, for labels that are noise and for a class that is barely known."""
+    context = ensemble.context
+    share = max(ensemble.stack.noise, inexperience(context, probabilities))
+    for label in range(len(probabilities)):
+        probabilities[label] += share * (context.base_rates[label] - probabilities[label])

@@ -77,8 +77,7 @@ def review(rota: Rota, part: int, stack: Stack, memo: Memo) -> bool:
         return False
     rota.credit[part] = 0
     rota.awake &= ~(1 << part)
-    rota.countdown[part] = rota.nap[part] = min(
-        max(NAP_GROWTH * rota.nap[part], FIRST_NAP), LONGEST_NAP
-    )
+    rota.nap[part] = min(max(NAP_GROWTH * rota.nap[part], FIRST_NAP), LONGEST_NAP)
+    rota.countdown[part] = rota.nap[part]
     set_weight(stack, part, 0.0)
     return True

@@ -35,7 +35,7 @@ LEAST_NOISE = 0.0003
 NOISE_RATE = 0.01
 # Of the linear part, word regression and naive Bayes, which needs the fewest labels on text.
 FIRST_WEIGHTS = (0.8, 0.3, 0.5)
-FIRST_WEIGHTS_ON_TEXT = (0.2, 0.1, 1.5)
+FIRST_WEIGHTS_ON_TEXT = (0.2, 0.1, 1.75)
 LEAST_CURVATURE = 0.05  # keeps one great surprise from throwing the weights far
 
 
