@@ -4,6 +4,7 @@ import contextlib
 import csv
 import io
 import json
+import re
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -68,7 +69,7 @@ def spasc(*arguments):
     output, messages = io.StringIO(), io.StringIO()
     with contextlib.redirect_stdout(output), contextlib.redirect_stderr(messages):
         status = main(list(map(str, arguments)))
-    return status, output.getvalue(), messages.getvalue()
+    return status, output.getvalue(), re.sub(r"Compiling the kernels.*\n", "", messages.getvalue())
 
 
 def replay(path, *flags):
