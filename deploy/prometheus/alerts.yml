@@ -19,10 +19,40 @@ groups:
           summary: '{{ $labels.job }}: accuracy is {{ $value | humanizePercentage }} under its level for the day.'
           action: If the baseline fell too, the labels changed. If not, look for a producer that changed its features.
 
+      - alert: SpascRecallDrop
+        # A rare class can be missed altogether while accuracy hardly moves.
+        expr: |
+          (
+              sum by (job, class) (rate(spasc_class_correct_total[1d]))
+            / sum by (job, class) (rate(spasc_class_labels_total[1d]))
+            - sum by (job, class) (rate(spasc_class_correct_total[1h]))
+            / sum by (job, class) (rate(spasc_class_labels_total[1h]))
+          ) > 0.3
+          and sum by (job, class) (increase(spasc_class_labels_total[1h])) >= 50
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $labels.job }}: recall of one class is {{ $value | humanizePercentage }} under its level for the day.'
+          action: The class label of this alert names it. Look at its recent events for a new pattern, and at its labels for a bad batch.
+
+      - alert: SpascOneSidedLabels
+        expr: |
+          (
+              max by (job) (sum by (job, class) (rate(spasc_class_labels_total[1h])))
+            / sum by (job) (rate(spasc_scored_total[1h]))
+          ) > 0.99
+          and sum by (job) (increase(spasc_scored_total[1h])) >= 100
+          and sum by (job) (increase(spasc_labels_total{outcome="assumed"}[1h])) == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $labels.job }}: {{ $value | humanizePercentage }} of labels are of one class, so accuracy means little.'
+          action: If only that class is ever reported, start a group with --default-label for the other. If both are, silence this.
+
       - alert: SpascLabelsStopped
         expr: |
-          sum by (job) (increase(spasc_labels_total[1h])) == 0
-          and sum by (job) (increase(spasc_labels_total[7d])) >= 1000
+          sum by (job) (increase(spasc_labels_total{outcome!="assumed"}[1h])) == 0
+          and sum by (job) (increase(spasc_labels_total{outcome!="assumed"}[7d])) >= 1000
           and sum by (job) (increase(spasc_predictions_total[1h])) >= 100
         for: 15m
         labels: {severity: warning}

@@ -17,6 +17,10 @@ SCORED = "spasc_scored_total{}"
 CORRECT = "spasc_scored_correct_total{}"
 JOINED = 'spasc_labels_total{outcome="correct",}'
 UNMATCHED = 'spasc_labels_total{outcome="unmatched",}'
+ASSUMED = 'spasc_labels_total{outcome="assumed",}'
+COMMON = 'spasc_class_labels_total{class="ham",}'
+RARE = 'spasc_class_labels_total{class="spam",}'
+RARE_FOUND = 'spasc_class_correct_total{class="spam",}'
 DRIFTS = 'spasc_drift_events_total{kind="new",}'
 MALFORMED = 'spasc_dead_letters_total{reason="malformed",}'
 EXPIRED = 'spasc_dead_letters_total{reason="unmatched",}'
@@ -32,13 +36,20 @@ GROWTH = {
     CORRECT: 900,
     JOINED: 1000,
     UNMATCHED: 5,
+    ASSUMED: 0,
+    COMMON: 980,
+    RARE: 20,
+    RARE_FOUND: 16,
     DRIFTS: 3,
     MALFORMED: 0,
     EXPIRED: 5,
     LAST_TURN: 60,
 }
 LEVELS = {LAG: 50, RESTORING: 0, UP: 1}
+NO_CLASSES = dict.fromkeys([COMMON, RARE, RARE_FOUND], 0)
+ONE_CLASS = NO_CLASSES | {COMMON: 1000}
 IDLE = dict.fromkeys([PREDICTIONS, SCORED, CORRECT, JOINED, UNMATCHED, DRIFTS, EXPIRED], 0)
+IDLE |= NO_CLASSES
 RUSH = {name: 10 * GROWTH[name] for name in IDLE}
 
 # The name, what changes on each of two workers, and the alerts that must then be firing.
@@ -46,10 +57,18 @@ CASES = [
     ("healthy", {}, {}, []),
     ("a quiet night", IDLE, IDLE, []),
     ("a rush hour", RUSH | {LAG: 5000}, RUSH | {LAG: 5000}, []),
-    ("too few labels to tell", {SCORED: 2, CORRECT: 0}, {SCORED: 2, CORRECT: 1}, []),
-    ("a quiet worker that is wrong", {SCORED: 20, CORRECT: 0}, {}, []),
+    (
+        "too few labels to tell",
+        NO_CLASSES | {SCORED: 2, CORRECT: 0},
+        NO_CLASSES | {SCORED: 2, CORRECT: 1},
+        [],
+    ),
+    ("a quiet worker that is wrong", NO_CLASSES | {SCORED: 20, CORRECT: 0}, {}, []),
     ("labels on one worker only", {JOINED: 0, UNMATCHED: 0}, {}, []),
     ("accuracy drops", {CORRECT: 600}, {CORRECT: 700}, ["SpascAccuracyDrop"]),
+    ("a rare class is missed", {RARE_FOUND: 1}, {RARE_FOUND: 2}, ["SpascRecallDrop"]),
+    ("only one class is reported", ONE_CLASS, ONE_CLASS, ["SpascOneSidedLabels"]),
+    ("the other class is assumed", ONE_CLASS | {ASSUMED: 990}, ONE_CLASS, []),
     ("labels stop", IDLE | {PREDICTIONS: 6000}, IDLE, ["SpascLabelsStopped"]),
     ("labels miss", {UNMATCHED: 500, EXPIRED: 500}, {}, ["SpascLabelsUnmatched"]),
     ("many streams drift", {DRIFTS: 100}, {DRIFTS: 100}, ["SpascDriftStorm"]),

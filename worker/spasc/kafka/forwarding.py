@@ -26,7 +26,11 @@ class SetPrior(msgspec.Struct, tag=True):
     compressed: bytes | None
 
 
-Forwarded = Bundle | Forget | SetPrior
+class Nothing(msgspec.Struct, tag=True):
+    pass
+
+
+Forwarded = Bundle | Forget | SetPrior | Nothing
 
 _decode = msgspec.msgpack.Decoder(Forwarded).decode
 

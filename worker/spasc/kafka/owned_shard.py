@@ -15,7 +15,15 @@ from spasc.events.records import Decode, Records, rows_from_records
 from spasc.events.refusals import Reason, Refusal
 from spasc.kafka.backlog import HERE, Backlog, Chunk, Taken
 from spasc.kafka.cluster import PARTITIONERS, Partition
-from spasc.kafka.forwarding import Bundle, Forget, bundles, decode_forwarded
+from spasc.kafka.forwarding import (
+    Bundle,
+    Forget,
+    Nothing,
+    SetPrior,
+    bundles,
+    decode_forwarded,
+    encode_forwarded,
+)
 from spasc.kafka.group import Group
 from spasc.kafka.inputs import FORWARDED, Source
 from spasc.kafka.outbox import Outbox
@@ -23,6 +31,7 @@ from spasc.kafka.seeding import Seeding
 from spasc.kafka.transaction import Batch
 from spasc.monitoring import catalogue
 from spasc.state.progress import Progress
+from spasc.state.records import encode_block
 from spasc.state.snapshots import Snapshot
 from spasc.state.stored_shard import Pressure, Sealed, StoredShard
 
@@ -54,7 +63,7 @@ class OwnedShard:
             self._seeding = Seeding(
                 snapshot, seed, lambda s: self._shard_of(s, group.shards) == number
             )
-        self.must_commit = True
+        self.must_commit, self._touched = True, False
         self.aged_position = 0  # streams that changed before this are due for a checkpoint
         self.expired_position = 0  # where the horizon is to go
         self.trimmed: dict[str, int] = {}  # offsets, by topic
@@ -197,7 +206,7 @@ class OwnedShard:
             return done
         if isinstance(message, Forget):
             self.stored.erase([message.stream_id.encode()])
-        else:
+        elif isinstance(message, SetPrior):
             self.stored.set_prior(message.compressed and zlib.decompress(message.compressed))
             log.info(
                 "Shard %d has a new prior from offset %d of %s.",
@@ -206,6 +215,16 @@ class OwnedShard:
                 records.topic,
             )
         return 1
+
+    def touch(self) -> None:
+        """Write to each internal topic with the next commit, even if the shard is idle.
+
+        Kafka drops offsets that are not committed again, and deletes old bytes only once a new
+        record has made it start another segment.
+        """
+        self.must_commit = self._touched = True
+        nothing = encode_forwarded(Nothing())
+        self.outbox.add(Batch(self._group.internal.forward, [None], [nothing], self.number))
 
     def has_news(self, pressure: Pressure) -> bool:
         moved = self.offsets() != self.stored.head.offsets
@@ -231,7 +250,7 @@ class OwnedShard:
         )
         *checkpoints, (head_key, head) = sealed.state_records
         keys, values = [key for key, _ in checkpoints], [value for _, value in checkpoints]
-        blocks = sealed.log_values
+        blocks = encode_block(sealed.block, sealed.rows) if sealed.rows or self._touched else []
         log_batch = Batch(internal.log, [None] * len(blocks), blocks, self.number, offsets=[])
         head_batch = Batch(internal.state, [head_key], [head], self.number, offsets=[])
         for batch in log_batch, Batch(internal.state, keys, values, self.number), head_batch:
@@ -241,7 +260,7 @@ class OwnedShard:
     def committed(self) -> None:
         assert self._sealed
         (sealed, log_batch, head_batch), self._sealed = self._sealed, None
-        self.must_commit = False
+        self.must_commit = self._touched = False
         if self._seeding and self._seeding.seed.complete:
             self._seeding = None
         self.stored.committed(sealed, log_batch.offsets or [], max(head_batch.offsets or [-1]))

@@ -47,8 +47,7 @@ class Upkeep:
             _Chore(1, self._report_streams),
             _Chore(5, self._for_each(self._trim)),
             _Chore(60, lambda: shards.folder.sweep([*shards.active, *shards.restoring])),
-            # Kafka drops a group's offsets a week after their last commit.
-            _Chore(3600, self._for_each(lambda shard: setattr(shard, "must_commit", True))),
+            _Chore(3600, self._for_each(OwnedShard.touch)),
         ]
 
     def run(self) -> None:

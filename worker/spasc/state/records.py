@@ -71,6 +71,11 @@ class Head(msgspec.Struct, kw_only=True):
     received: dict[str, int] = {}  # by input: the offset after the last record forwarded here
     seed: Seed | None = None
 
+    def __post_init__(self) -> None:
+        positions = self.horizon, self.replay_from
+        if not FIRST_POSITION <= min(positions) <= max(positions) <= self.position < 2**62:
+            raise ValueError("its journal positions are out of order")
+
     @property
     def is_starting(self) -> bool:
         """Whether the shard has yet to take in, or to get past, the snapshot it started from."""
@@ -111,7 +116,7 @@ class Block(NamedTuple):
 def encode_block(block: Block, rows: bytes) -> list[bytes]:
     return [
         _BLOCK.pack(FORMAT, *block, block.start + at) + rows[at : at + PART_BYTES]
-        for at in range(0, len(rows), PART_BYTES)
+        for at in range(0, max(len(rows), 1), PART_BYTES)
     ]
 
 
@@ -120,7 +125,7 @@ def decode_block_part(value: bytes) -> tuple[Block, int, memoryview]:
     _check_header(value, _BLOCK)
     _, start, end, time, position = _BLOCK.unpack_from(value)
     data = memoryview(value)[_BLOCK.size :]
-    if not 0 < start <= position <= end - len(data):
+    if not 0 < start <= position <= end - len(data) or not 0 <= time < 2**60:
         raise DamagedStateError("a record in the log lies outside its block")
     return Block(start, end, time), position, data
 

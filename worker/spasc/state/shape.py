@@ -35,7 +35,12 @@ class Shape(msgspec.Struct, frozen=True):
         return cls(load_learner(options.learner).version, settings)
 
     def options(self) -> EngineOptions:
-        return EngineOptions(**{k: v for k, v in self.settings.items() if k in FIXED_SETTINGS})
+        try:
+            return msgspec.convert(self.settings, EngineOptions)
+        except msgspec.ValidationError as error:
+            raise SpascError(
+                f"The stored settings are not known to this spasc ({error}). Upgrade spasc."
+            ) from None
 
     def check(
         self,

@@ -40,7 +40,6 @@ class Sealed:
     block: Block
     rows: bytes
     checkpoints: list[Stored]
-    log_values: list[bytes]
     state_records: list[Record]
 
 
@@ -205,9 +204,7 @@ class StoredShard:
             prior_bytes=len(shard.prior or b""),
         )
         state_records.append(records.encode_head(head))
-        return Sealed(
-            head, block, data, checkpoints, records.encode_block(block, data), state_records
-        )
+        return Sealed(head, block, data, checkpoints, state_records)
 
     def committed(self, sealed: Sealed, log_offsets: Sequence[int], head_offset: int) -> None:
         cache, stamp = self.cache, self.cache.stamp
