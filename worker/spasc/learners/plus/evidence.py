@@ -31,7 +31,7 @@ HEDGE = 4.3  # this far short of winning, a rival has half the say in prediction
 SHORT_TENURE, USUAL_TENURE = 50, 200  # labels
 BALANCED = 0.2  # the least share of either class with which a mirror is tried
 NOISE = 0.09  # the share of labels that may defy any concept, which limits one label's evidence
-STREAK = 3  # labels of one class in a row, after which each counts for less
+STREAK = 5  # labels of one class in a row, after which each counts for less
 
 
 @kernel

@@ -7,7 +7,7 @@ from spasc.learners.plus.vectors import Floats
 from spasc.learners.plus.workspace import Workspace
 
 BLOCK = 32  # rows are allocated this many at a time
-CELLS = 5000  # rows times columns
+CELLS = 4600  # rows times columns
 FEWEST_ROWS = 64
 MOST_ROWS = 256
 ROOMY = 4  # times as many rows, once a part that needs them has proved itself

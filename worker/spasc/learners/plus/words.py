@@ -16,7 +16,8 @@ MAX_CELLS = 1 << 18  # slots times classes; a full table forgets its rarest toke
 MAX_SLOTS = 1 << 16
 PROBES = 8
 WORD_PRIOR = 3.0  # the variance of a token's weight
-SMOOTHING = 0.3  # counts added to each token, shared among the classes by their size
+BIAS_RATE = 0.7
+SMOOTHING = 0.5  # counts added to each token, shared among the classes by their size
 
 
 @kernel
@@ -90,7 +91,7 @@ def _learn_biases(words: Words, label: int, classes: int, work: Workspace) -> No
     softmax(bayes, classes)
     bayes[label] -= 1
     words.labels += 1
-    add_scaled(words.biases, bayes, classes, -1 / math.sqrt(words.labels))
+    add_scaled(words.biases, bayes, classes, -BIAS_RATE / math.sqrt(words.labels))
 
 
 @inlined
