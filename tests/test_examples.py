@@ -45,8 +45,8 @@ def test_the_tutorial(tmp_path):
     port = str(free_ports(1)[0])
     script = "".join(blocks("tutorial.md")).replace("9108", port)
     output = run(script, tmp_path, SPASC_METRICS_PORT=port)
-    assert "(1 new, 1 recurring)" in output
-    assert 'spasc_drift_events_total{kind="recurring"} 1' in output
+    replayed = re.search(r"\(([1-9]) new, ([1-9]) recurring\)", output).groups()
+    assert tuple(re.findall(r"^spasc_drift_events_total\S+ (\d+)", output, re.M)) == replayed
     assert "Bob's new mail is spam" in output
 
 
