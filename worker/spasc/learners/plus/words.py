@@ -17,7 +17,7 @@ MAX_SLOTS = 1 << 16
 PROBES = 8
 WORD_PRIOR = 3.0  # the variance of a token's weight
 BIAS_RATE = 0.7
-SMOOTHING = 0.5  # counts added to each token, shared among the classes by their size
+SMOOTHING = 0.3  # counts added to each token, shared among the classes by their size
 
 
 @kernel
