@@ -54,7 +54,12 @@ def drifting_records(seed, streams, events, width=3, label_share=0.5, delay=7):
             due[number + delay] = label(f"s{stream}", number, truth)
         if number in due:
             records.append(due.pop(number))
-    start = (int(time.time()) - 2 * 3600) * 1000  # Kafka would soon delete much older records
+    return timed(records)
+
+
+def timed(records):
+    """The records with rising timestamps, from two hours ago. Kafka would delete much older ones."""
+    start = (int(time.time()) - 2 * 3600) * 1000
     return [record | {"time": start + tick} for tick, record in enumerate(records)]
 
 

@@ -16,6 +16,7 @@ from spasc.compiled.raw import calloc, free, move, prefetch, realloc, view, wide
 SLOT_BYTES = 16
 NODE_BYTES = 32
 _COUNTER_BYTES = 8
+_MOST_ROWS = 2**31  # more than any tree has, and small enough to square
 _PREFETCH_BYTES = 1024
 
 
@@ -207,8 +208,9 @@ def _unpack(node: int, address: int, count: int, source: int, limit: int) -> int
     for item in range(count):
         for child in _children(node):
             slot = address + item * _item_bytes(node) + _offset(child)
-            items, _data(slot)[0] = _items(slot), 0
-            if not 0 <= items <= (limit - end) // _item_bytes(child):
+            rows, columns = _shape(slot)
+            items, _data(slot)[0] = min(rows, _MOST_ROWS) * min(columns, _MOST_ROWS), 0
+            if items > (limit - end) // _item_bytes(child):
                 zero(slot, SLOT_BYTES)
                 end = limit + 1
             elif items:
