@@ -48,7 +48,7 @@ def main(args, scratch):
         case "drift":
             tables.drift(args.data)
         case "ablation":
-            ablation.each_part(scored(), others())
+            ablation.each_part(scored(), others(), *streams.from_folder(args.data, ["enron1_text"]))
         case "unlabelled":
             ablation.unlabelled_events(scored())
         case "figures":

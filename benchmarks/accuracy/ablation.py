@@ -24,14 +24,16 @@ LEFT_OUT = {
 }
 
 
-def each_part(scored, others):
+def each_part(scored, others, mails):
     print("\nPoints of accuracy lost without a part\n")
     streams = scored + others
-    report = Report("without         ", "scored", "others", f"{'most on':48}")
+    report = Report("without         ", "scored", "others", "text ", f"{'most on':48}")
     whole = _accuracies(streams)
+    on_text = ours.accuracy(mails, text_column="text")
     for title, without in LEFT_OUT.items():
         lost = whole - _accuracies(streams, without=without)
-        means = lost[: len(scored)].mean(), lost[len(scored) :].mean()
+        lost_on_text = on_text - ours.accuracy(mails, text_column="text", without=without)
+        means = lost[: len(scored)].mean(), lost[len(scored) :].mean(), lost_on_text
         report.row(title, *(f"{mean:.2f}" for mean in means), _most(streams, lost))
 
 

@@ -191,3 +191,16 @@ def test_a_rare_class_that_stands_out_is_soon_predicted():
     points = np.random.default_rng(0).normal(size=(2000, 8)) + 4 * truth[:, None]
     made, _ = play(points, truth, share=1)
     assert (made.labels == truth)[600:].all()
+
+
+def test_the_signs_of_sparse_values_count():
+    """Naive Bayes sees only which names are there, which says nothing here."""
+    rng = np.random.default_rng(0)
+    classifier, weights, right = Classifier(), rng.normal(size=200), []
+    for event in range(2000):
+        names, values = rng.choice(200, 10, replace=False), rng.normal(size=10)
+        label = bool(weights[names] @ values > 0)
+        sparse = {f"item{name}": value for name, value in zip(names, values.tolist(), strict=True)}
+        right.append(classifier.predict("ada", event, sparse=sparse).label == label)
+        classifier.learn("ada", event, label)
+    assert np.mean(right[-500:]) > 0.8
