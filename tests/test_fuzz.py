@@ -108,15 +108,12 @@ def stored_bytes(folder, options):
     history = drifting_records(0, streams=2, events=80)
     driver.feed(*history[:60])
     first = stored.seal(0, Pressure(everything=True))
+    log = records.encode_block(first.block, first.rows)
     stored.committed(first, [0], 0)
     driver.feed(*history[60:])
     second = stored.seal(0, Pressure())
+    log += records.encode_block(second.block, second.rows)
     stored.committed(second, [1], 1)
-    log = [
-        part
-        for sealed in (first, second)
-        for part in records.encode_block(sealed.block, sealed.rows)
-    ]
     expected = next_predictions(stored)
     cache.close()
     return first.state_records[:-1] + second.state_records, log, expected

@@ -58,7 +58,7 @@ def drifting_records(seed, streams, events, width=3, label_share=0.5, delay=7):
 
 
 def timed(records):
-    """The records with rising timestamps, from two hours ago. Kafka would delete much older ones."""
+    """The records with rising timestamps, from two hours ago: Kafka deletes much older ones."""
     start = (int(time.time()) - 2 * 3600) * 1000
     return [record | {"time": start + tick} for tick, record in enumerate(records)]
 

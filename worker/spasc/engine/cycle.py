@@ -18,6 +18,7 @@ from spasc.engine.stream import (
     find_class,
     footprint,
     is_blank,
+    learnt_bytes,
     remember_drift,
 )
 from spasc.events import rows
@@ -25,6 +26,7 @@ from spasc.events.rows import Row
 from spasc.learners.interface import NO_DRIFT, Step
 
 ACCURACY_MEMORY = 100  # labels
+_ROW_WORK = 32  # a row is also copied to Kafka and to disk
 _WINDOW_WORK = 16  # a window step costs about this many passes over a model
 
 
@@ -52,7 +54,7 @@ def apply(core: Core, stream: Stream, row: Row, position: int) -> None:
     _count_in(core, stream, 1)
     residents.bytes += footprint(stream) - size
     residents.changed_bytes += footprint(stream) - size
-    core.work += size + row.size
+    core.work += learnt_bytes(stream) + _ROW_WORK * row.size
 
 
 @inlined
@@ -124,7 +126,7 @@ def _close_window(core: Core, stream: Stream, row: Row) -> None:
     call_learner(core, CLOSE_WINDOW, stream, core.step)
     _hear(core, stream, row)
     stream.window_start, stream.late_labels = stream.events, 0
-    core.work += _WINDOW_WORK * footprint(stream)
+    core.work += _WINDOW_WORK * learnt_bytes(stream)
 
 
 @kernel

@@ -18,7 +18,7 @@ from spasc.engine.outputs import publish_prediction, refuse
 from spasc.engine.prefetching import fetch_ahead
 from spasc.engine.prior import mix_in_prior, trust_after
 from spasc.engine.residents import find_stream, new_stream
-from spasc.engine.stream import NO_CLASS, Stream, find_class, footprint, is_blank, stream_at
+from spasc.engine.stream import NO_CLASS, Stream, find_class, is_blank, learnt_bytes, stream_at
 from spasc.events import refusals, rows
 from spasc.events.limits import MAX_CLASSES, MAX_STATE_BYTES
 from spasc.events.rows import Row, row_at
@@ -35,23 +35,29 @@ def process(core: Core, batch: NDArray[np.int64]) -> int:
         fetch_ahead(core, batch, index, whole=True)
         if batch[index]:
             core.index = index
-            _dispatch(core, row_at(batch[index]))
+            if not _dispatch(core, row_at(batch[index])):
+                return index
         if core.work > WORK_BUDGET:
             return index + 1
     return len(batch)
 
 
 @inlined
-def _dispatch(core: Core, row: Row) -> None:
+def _dispatch(core: Core, row: Row) -> bool:
+    """Return False if the budget ran out first, so that the row must come again."""
     root = find_stream(core.residents, row.stream_hash, rows.stream_id(row))
     if row.kind == rows.LABEL and _skips(core, row):
-        return
+        return True
     if not root and (row.kind == rows.EVENT or row.kind == rows.LABEL):
         root = new_stream(core.residents, rows.stream_id(row))
     if not root:
-        return
+        return True
     stream = stream_at(root)
     if row.kind == rows.EVENT:
+        while _ends_a_wait(core, stream, row):
+            if core.work > WORK_BUDGET:
+                return False
+            _learn_deferred(core, stream)
         _take_event(core, stream, row)
     elif row.kind == rows.LABEL:
         if not _join(core, stream, row):
@@ -61,6 +67,7 @@ def _dispatch(core: Core, row: Row) -> None:
         _end_wait(core, stream, row)
     elif not is_blank(stream) and (row.kind == rows.FORGET or not stream.residence.dirty):
         _record(core, stream, row, rows.FORGET, row, _nothing(row))
+    return True
 
 
 @inlined
@@ -104,13 +111,10 @@ def _wrong_width(stream: Stream, row: Row) -> bool:
 
 @kernel
 def _take_event(core: Core, stream: Stream, row: Row) -> None:
-    if core.rules.default_label:
-        while first_deferred(stream) < stream.events and _is_due(core, stream, row.time):
-            _learn_deferred(core, stream)
     if _wrong_width(stream, row):
         refuse(core, row, refusals.WRONG_WIDTH, row.width, stream)
         return
-    if footprint(stream) > MAX_STATE_BYTES and not fill(stream.columns, row, core.step):
+    if learnt_bytes(stream) > MAX_STATE_BYTES and not fill(stream.columns, row, core.step):
         refuse(core, row, refusals.STATE_TOO_LARGE, 0, stream)
         return
     previous, row.number = _last_row(stream), stream.events
@@ -161,7 +165,7 @@ def _within_wait(core: Core, event: Row, label: Row) -> bool:
 def _can_learn(core: Core, stream: Stream, event: Row, label: Row) -> bool:
     if _wrong_width(stream, event):
         code = refusals.WRONG_WIDTH
-    elif footprint(stream) > MAX_STATE_BYTES:
+    elif learnt_bytes(stream) > MAX_STATE_BYTES:
         code = refusals.STATE_TOO_LARGE
     elif len(stream.classes) >= MAX_CLASSES and find_class(stream, rows.label(label)) == NO_CLASS:
         code = refusals.TOO_MANY_CLASSES
@@ -217,9 +221,12 @@ def _end_wait(core: Core, stream: Stream, row: Row) -> None:
 
 
 @inlined
-def _is_due(core: Core, stream: Stream, now: int) -> bool:
+def _ends_a_wait(core: Core, stream: Stream, event: Row) -> bool:
+    """Whether the event shows that its stream's oldest deferred one has waited long enough."""
+    if len(stream.deferred) == 0 or _wrong_width(stream, event):
+        return False
     oldest = deferred_event(stream, first_deferred(stream))
-    return float(now) - float(oldest.time) > core.rules.label_wait
+    return float(event.time) - float(oldest.time) > core.rules.label_wait
 
 
 @kernel
@@ -232,7 +239,7 @@ def _learn_deferred(core: Core, stream: Stream) -> None:
     label = row_at(core.rules.default_label) if event.assumed else event
     full = len(stream.classes) >= MAX_CLASSES and find_class(stream, rows.label(label)) == NO_CLASS
     if full or _wrong_width(stream, event):
-        event.superseded = True
+        core.tally.outcomes[tally.SKIPPED] += not event.assumed
         _record(core, stream, event, rows.DROPPED, label, _nothing(event))
     else:
         core.tally.outcomes[tally.ASSUMED] += event.assumed

@@ -80,7 +80,7 @@ def note(ledger: Ledger, row: Row, position: int) -> None:
         if not row.superseded:
             index = ledger.labels if row.kind == rows.WAITING else ledger.events
             insert(index, ledger.journal, row, position)
-            _set_open(ledger, position, row.kind, True)
+            _set_open(ledger, position, row.kind, row.kind != rows.DROPPED)
 
 
 @kernel

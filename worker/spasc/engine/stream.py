@@ -79,12 +79,19 @@ class Stream(Struct):
     deferred_done: int  # how many at the front of `deferred` have been learnt
 
 
+_DEFERRED_BYTES = Deferred._numba_type_.size
 stream_at = pointer_to(Stream)
 
 
 @inlined
 def footprint(stream: Stream) -> int:
     return trees.size_of(stream.root) + trees.size_of(stream.residence.model)
+
+
+@inlined
+def learnt_bytes(stream: Stream) -> int:
+    """The footprint without the deferred events, which follow the traffic and not the model."""
+    return footprint(stream) - len(stream.deferred) * _DEFERRED_BYTES
 
 
 @inlined

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from spasc.compiled import Struct, entry, inlined, kernel, msgpack
+from spasc.compiled import Struct, entry, inlined, kernel, msgpack, resize
 from spasc.compiled.msgpack import Reader, peek, read_bytes, read_length, read_number, read_tag
 from spasc.compiled.raw import Bytes, address_of
 from spasc.events import builder, refusals, rows
@@ -25,27 +25,42 @@ class _Workbench(Struct):
     memos: Reader
 
 
+class Packer:
+    """Gathers events, which must have the declared types: decode or convert them first."""
+
+    def __init__(self, kind: int) -> None:
+        self._kind, self._count = kind, 0
+        self._packed = bytearray()
+        self._oversized: list[int] = []
+
+    def add(self, events: Sequence[LabelEvent]) -> None:
+        if self._kind == rows.EVENT and any(map(_text, events)):
+            for event in events:
+                if isinstance(event, FeatureEvent) and event.text:
+                    event.text = fold(event.text)
+        try:
+            self._packed += _encode(events)
+        except OverflowError:
+            self._oversized += [
+                i for i, event in enumerate(events, self._count) if not _fits(event)
+            ]
+            self._packed += _encode([event if _fits(event) else LabelEvent() for event in events])
+        self._count += len(events)
+
+    def rows(self, times: NDArray[np.int64], memos: Sequence[bytes] = ()) -> Rows:
+        batch, events = Rows(), _as_array(self._packed)
+        _write_rows(_Workbench(), batch, self._kind, events, times, _as_array(_encode(memos)))
+        if self._oversized:
+            batch.starts[self._oversized] = -refusals.INTEGER_TOO_LARGE
+        return batch
+
+
 def rows_from_events(
-    kind: int,
-    events: Sequence[LabelEvent],
-    times: NDArray[np.int64],
-    memos: Sequence[bytes] = (),
+    kind: int, events: Sequence[LabelEvent], times: NDArray[np.int64], memos: Sequence[bytes] = ()
 ) -> Rows:
-    """A row for each event, which must have the declared types: decode or convert it first."""
-    if kind == rows.EVENT and any(map(_text, events)):
-        for event in events:
-            if isinstance(event, FeatureEvent) and event.text:
-                event.text = fold(event.text)
-    batch, oversized = Rows(), []
-    try:
-        packed = _encode(events)
-    except OverflowError:
-        oversized = [index for index, event in enumerate(events) if not _fits(event)]
-        packed = _encode([event if _fits(event) else LabelEvent() for event in events])
-    _write_rows(_Workbench(), batch, kind, _as_array(packed), times, _as_array(_encode(memos)))
-    if oversized:
-        batch.starts[oversized] = -refusals.INTEGER_TOO_LARGE
-    return batch
+    packer = Packer(kind)
+    packer.add(events)
+    return packer.rows(times, memos)
 
 
 def _fits(event: LabelEvent) -> bool:
@@ -53,7 +68,7 @@ def _fits(event: LabelEvent) -> bool:
     return all(-(2**63) <= name < 2**64 for name in names if isinstance(name, int))
 
 
-def _as_array(data: bytes) -> Bytes:
+def _as_array(data: bytes | bytearray) -> Bytes:
     return np.frombuffer(data, np.uint8)
 
 
@@ -64,7 +79,12 @@ def _write_rows(
     draft, reader = bench.draft, bench.events
     reader.next, bench.memos.next = address_of(events), address_of(memos)
     with_memos = read_length(bench.memos) > 0
-    for index in range(read_length(reader)):
+    resize(batch.data, "memory", len(events))  # about what the rows will take
+    left_in_list = 0
+    for index in range(len(times)):
+        while left_in_list == 0:
+            left_in_list = read_length(reader)
+        left_in_list -= 1
         builder.begin_row(draft)
         with_features = read_length(reader) > 3
         for name in (draft.stream, draft.event, draft.label):

@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from spasc.events import refusals, rows
-from spasc.events.batches import rows_from_events
+from spasc.events.batches import Packer
 from spasc.events.builder import Rows
 from spasc.events.limits import MAX_RECORD_BYTES
 from spasc.events.messages import FeatureEvent, LabelEvent
@@ -20,6 +20,7 @@ from spasc.events.refusals import Reason, Refusal, RefusedError, explain
 # raises.
 Decode = Callable[[bytes], LabelEvent]
 
+_SLICE = 64  # records decoded at once, so that their Python objects stay in the processor's cache
 _stream_id = attrgetter("stream_id")
 _pack = msgspec.msgpack.Encoder().encode
 _NOT_A_NUMBER = re.compile(rb"[:,\[]\s*-?(NaN|Infinity)\s*[,\]}]")
@@ -51,6 +52,12 @@ class Records(msgspec.Struct, array_like=True):
             self.topic, self.partition, self.offsets[index], self.keys[index], self.values[index]
         )
 
+    def extend(self, later: Self) -> None:
+        self.offsets += later.offsets
+        self.times += later.times
+        self.keys += later.keys
+        self.values += later.values
+
     def after_first(self) -> Self:
         return self.select(list(range(1, len(self.values))))
 
@@ -62,21 +69,26 @@ class Records(msgspec.Struct, array_like=True):
 
 def rows_from_records(records: Records, decode: Decode) -> tuple[Rows, dict[int, Refusal]]:
     """A row for each record. Those in the dictionary are refused, and have no address."""
-    events, refused = _decode_all(records, decode)
-    if not all(map(_stream_id, events)):
-        _take_ids_from_keys(events, records.keys, refused)
+    values, unusable = _without_unusable(records)
+    packer = Packer(records.kind)
+    refused: dict[int, Refusal] = {}
+    for start in range(0, len(values), _SLICE):
+        events, failed = _decode_all(values[start : start + _SLICE], decode)
+        if not all(map(_stream_id, events)):
+            _take_ids_from_keys(events, records.keys[start : start + _SLICE], failed)
+        packer.add(events)
+        refused |= {start + index: refusal for index, refusal in failed.items()}
     memos: list[bytes] = []
     if records.kind == rows.LABEL:
         columns = repeat(records.topic), repeat(records.partition), records.offsets
         memos = list(map(_pack, map(Original, *columns, records.keys, records.values)))
-    batch = rows_from_events(records.kind, events, np.array(records.times, np.int64), memos)
-    return batch, batch.refusals() | refused
+    batch = packer.rows(np.array(records.times, np.int64), memos)
+    return batch, batch.refusals() | refused | unusable
 
 
-def _decode_all(records: Records, decode: Decode) -> tuple[list[LabelEvent], dict[int, Refusal]]:
+def _decode_all(values: list[bytes], decode: Decode) -> tuple[list[LabelEvent], dict[int, Refusal]]:
     events: list[LabelEvent] = []
     refused: dict[int, Refusal] = {}
-    values, unusable = _without_unusable(records)
     remaining = iter(values)
     while len(events) < len(values):
         try:
@@ -84,7 +96,7 @@ def _decode_all(records: Records, decode: Decode) -> tuple[list[LabelEvent], dic
         except (RefusedError, msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             refused[len(events)] = _refusal(error, values[len(events)])
             events.append(FeatureEvent())
-    return events, refused | unusable
+    return events, refused
 
 
 def _without_unusable(records: Records) -> tuple[list[bytes], dict[int, Refusal]]:

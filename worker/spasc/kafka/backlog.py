@@ -62,13 +62,15 @@ class Backlog:
     def _is_full(self) -> bool:
         return self._count >= _MERGED_AT_ONCE + LOOKAHEAD or self._row_bytes > _MOST_ROW_BYTES
 
-    def decode(self, make_chunk: Callable[[Records], Chunk]) -> None:
-        """Decode as much as the merge needs. If `make_chunk` raises, the records stay."""
-        while self.source.unread and not self._is_full:
-            self._chunks.append(chunk := make_chunk(self.source.unread[0][0]))
-            self.source.pop()
-            self._count += len(chunk.times)
-            self._row_bytes += chunk.rows.data.size
+    def decode_next(self, make_chunk: Callable[[Records], Chunk]) -> bool:
+        """Decode a chunk, if the merge needs one. If `make_chunk` raises, the records stay."""
+        if not self.source.unread or self._is_full:
+            return False
+        self._chunks.append(chunk := make_chunk(self.source.unread[0][0]))
+        self.source.pop()
+        self._count += len(chunk.times)
+        self._row_bytes += chunk.rows.data.size
+        return True
 
     def lane(self) -> tuple[Lane, Addresses]:
         source, nothing = self.source, np.empty(0, np.int64)

@@ -20,6 +20,7 @@ class Bundle(msgspec.Struct, tag=True):
 
 class Forget(msgspec.Struct, tag=True):
     stream_id: str
+    ends: dict[str, int] = {}  # of the shard's inputs, when the order was given
 
 
 class SetPrior(msgspec.Struct, tag=True):

@@ -1,6 +1,7 @@
 """Reads the input partitions, and holds what has been read until its turn comes."""
 
 import itertools
+import logging
 import time
 from collections import deque
 from collections.abc import Iterable, Mapping
@@ -15,11 +16,14 @@ from spasc.kafka.cluster import Partition, check_access
 from spasc.kafka.group import Group
 from spasc.state.memory import INPUT_BUFFER_BYTES
 
+log = logging.getLogger(__name__)
+
 FORWARDED = 0  # the kind of the forward topic's records
 _RECORD_OVERHEAD = 200  # Python's objects for one record
 _LEAST_BUFFER_BYTES = 256 << 10
 _USUAL_CALL_BYTES = 1 << 20
 _MOST_RECORDS = 4000
+_BATCHES_AT_ONCE = 2
 _SAMPLE_SECONDS = 0.05
 
 
@@ -91,25 +95,34 @@ class Reader:
     def close(self) -> None:
         self._consumer.close()
 
-    def read(self, timeout: float, expect_many: bool) -> None:
-        """Read one batch. Unless `expect_many`, return as soon as there is anything."""
+    def catch_up(self) -> bool:
+        """Read some of what has been fetched, without waiting. Return whether there is more."""
+        return all(self.read(0, expect_many=True) for _ in range(_BATCHES_AT_ONCE))
+
+    def read(self, timeout: float, expect_many: bool) -> bool:
+        """Read one batch, and return whether it was full.
+
+        Unless `expect_many`, return as soon as there is anything.
+        """
         self._regulate()
         if expect_many:
             messages = self._consumer.consume(self._count, timeout)
         elif (first := self._consumer.poll(timeout)) is not None:
             messages = [first, *self._consumer.consume(self._count, 0)]
         else:
-            return
-        size = 0
+            return False
         places = zip(map(Message.topic, messages), map(Message.partition, messages), strict=True)
-        start = 0
+        by_place: dict[Any, list[Message]] = {}
+        start, full = 0, len(messages) >= self._count
         for place, run in itertools.groupby(places):
             end = start + len(list(run))
-            size += self._take(place, messages[start:end])
+            by_place.setdefault(place, []).extend(messages[start:end])
             start = end
+        size = sum(itertools.starmap(self._take, by_place.items()))
         # Batches are sized in bytes, so that large records don't overrun the memory limit.
         wanted = len(messages) * 2 * _USUAL_CALL_BYTES // size if size else self._count
         self._count = max(min(wanted, 2 * self._count, _MOST_RECORDS), 16)
+        return full
 
     def _take(self, place: Any, messages: list[Message]) -> int:
         source = self._sources.get(place)
@@ -136,7 +149,14 @@ class Reader:
             list(map(Message.key, messages)),
             list(map(Message.value, messages)),
         )
-        source.unread.append((records, weight := weigh(records)))
+        weight = weigh(records)
+        # Live traffic comes in dribs, and each batch of records has its own cost.
+        if source.unread and source.unread[-1][1] + weight <= _USUAL_CALL_BYTES:
+            earlier, earlier_weight = source.unread[-1]
+            earlier.extend(records)
+            source.unread[-1] = earlier, earlier_weight + weight
+        else:
+            source.unread.append((records, weight))
         source.unread_bytes += weight
         source.next_offset, source.at_end = offsets[-1] + 1, False
         source.heard_at = time.monotonic()
@@ -152,6 +172,8 @@ class Reader:
             source.at_end, source.next_offset = True, max(source.next_offset, message.offset() or 0)
         elif error.code() in _LOST_PLACE:
             source.lost = True
+        else:
+            log.warning("Cannot read %s [%d] for now: %s", *source.partition, error.str())
 
     def _regulate(self) -> None:
         """Stop fetching what runs far ahead of its turn, and keep track of where the inputs end."""

@@ -1,8 +1,9 @@
 """A shard that this worker owns: from its inputs, through the engine, to its outbox."""
 
 import logging
+import time
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import msgspec
 import numpy as np
@@ -37,7 +38,7 @@ from spasc.state.stored_shard import Pressure, Sealed, StoredShard
 
 log = logging.getLogger(__name__)
 
-_FORWARDED_AT_ONCE = 4000
+_FORWARDED_SECONDS = 0.02  # in one turn
 
 
 class OwnedShard:
@@ -53,6 +54,7 @@ class OwnedShard:
         self.number, self.stored, self.outbox = number, stored, outbox
         self._group, self._decoders = group, decoders
         self._shard_of = PARTITIONERS[outbox.writers.options.partitioner][0]
+        self._topic_ids = dict(group.ids)  # those that its offsets belong to
         self.sources: list[Source] = []
         self._backlogs: list[Backlog] = []
         self._sealed: tuple[Sealed, Batch, Batch] | None = None
@@ -99,14 +101,16 @@ class OwnedShard:
         if self._seeding or self.stored.is_new:
             return False
         forwarded = self._take_forwarded()
+        if self._progress.erasures:
+            self.stored.erase(self._progress.due_erasures(self.offsets()))
         # What was ordered while the shard had no owner comes before its backlog.
         self._caught_up_on_orders |= not (self._forwarded.has_backlog or self._forwarded.unread)
         if not self._caught_up_on_orders:
             return forwarded
         if all(backlog.is_empty for backlog in self._backlogs):
             return forwarded
-        for backlog in self._backlogs:
-            backlog.decode(self._decode)
+        for _ in self.decode_ahead():
+            pass
         lanes, addresses = zip(*(backlog.lane() for backlog in self._backlogs), strict=True)
         order = merge(lanes)
         if not len(order):
@@ -126,6 +130,12 @@ class OwnedShard:
         for part in taken:
             self._divert(part)
         return True
+
+    def decode_ahead(self) -> Iterator[None]:
+        """Decode what the merge needs, a chunk at a time. It may be done while sealed."""
+        for backlog in self._backlogs:
+            while backlog.decode_next(self._decode):
+                yield
 
     def _decode(self, records: Records) -> Chunk:
         batch, refusals = rows_from_records(records, self._decoders[records.kind])
@@ -177,24 +187,25 @@ class OwnedShard:
 
     def _take_forwarded(self) -> bool:
         """Process some of what the forward topic has brought, as it comes."""
-        source, work = self._forwarded, 0
-        while source.unread and work < _FORWARDED_AT_ONCE:
+        source, deadline = self._forwarded, time.monotonic() + _FORWARDED_SECONDS
+        any_came = bool(source.unread)
+        while source.unread and time.monotonic() < deadline:
             records = source.unread[0][0]
-            work += self._obey(records)
+            self._obey(records)
             if len(records.values) == 1:
                 source.pop()
             else:
                 source.unread[0] = records.after_first(), source.unread[0][1]
-        return work > 0
+        return any_came
 
-    def _obey(self, records: Records) -> int:
-        """Act on the first record. Return roughly how many events' worth of work that was."""
+    def _obey(self, records: Records) -> None:
+        """Act on the first of the records."""
         try:
             message = decode_forwarded(records.values[0] or b"")
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
             detail = f"only spasc may write to this topic: {error}"
             self.outbox.add_dead_letter(records.original(0), Refusal(Reason.MALFORMED, detail))
-            return 1
+            return
         if isinstance(message, Bundle):
             chunk = self._decode(message.records)
             whole, done = Taken(chunk, 0, len(chunk.times)), 0
@@ -203,9 +214,9 @@ class OwnedShard:
                 done += outputs.done
             self._divert(whole)
             self._progress.note_received(message.records)
-            return done
-        if isinstance(message, Forget):
+        elif isinstance(message, Forget):
             self.stored.erase([message.stream_id.encode()])
+            self._progress.erase_again(message.stream_id, message.ends, self.offsets())
         elif isinstance(message, SetPrior):
             self.stored.set_prior(message.compressed and zlib.decompress(message.compressed))
             log.info(
@@ -214,7 +225,6 @@ class OwnedShard:
                 records.offsets[0],
                 records.topic,
             )
-        return 1
 
     def touch(self) -> None:
         """Write to each internal topic with the next commit, even if the shard is idle.
@@ -244,8 +254,9 @@ class OwnedShard:
         sealed = self.stored.seal(
             now,
             pressure._replace(everything=self.is_seeding),
-            inputs=progress.inputs(self.offsets(), self._group.ids),
+            inputs=progress.inputs(self.offsets(), self._topic_ids),
             received=dict(progress.received),
+            erasures=dict(progress.erasures),
             seed=self._seeding.seed if self._seeding else self.stored.head.seed,
         )
         *checkpoints, (head_key, head) = sealed.state_records

@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import threading
+import time
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from dataclasses import dataclass, field
@@ -23,6 +24,11 @@ log = logging.getLogger(__name__)
 
 _BULK_READING = {"fetch.wait.max.ms": 10, "max.partition.fetch.bytes": 8 << 20}
 _RECORDS_AT_ONCE = 64  # of up to half a megabyte each
+_PATIENCE_SECONDS = 30
+HANGING = (
+    "Kafka is down, or an open transaction holds the shard. If this lasts while Kafka is up, "
+    "look for one with: kafka-transactions.sh find-hanging"
+)
 _BYTES_AT_ONCE = 4 << 20
 
 
@@ -166,9 +172,13 @@ class Restorer:
             self.consumer.unassign()
 
     def _messages(self, request: Request) -> Iterator[Message]:
-        while True:
+        heard_at = time.monotonic()
+        while time.monotonic() - heard_at < _PATIENCE_SECONDS:
             _check(request)
-            yield from self.consumer.consume(_RECORDS_AT_ONCE, 0.005)
+            for message in self.consumer.consume(_RECORDS_AT_ONCE, 0.005):
+                yield message
+                heard_at = time.monotonic()
+        raise UnavailableError(HANGING)
 
     def _is_end(self, message: Message) -> bool:
         if not (error := message.error()):

@@ -44,7 +44,6 @@ class Shards:
         writers: Writers,
         snapshot: Snapshot | None,
         metrics: Metrics,
-        keep_trying: Callable[[], bool],
     ) -> None:
         self._options, self.group, self._writers, self._metrics = options, group, writers, metrics
         self._decoders = {
@@ -53,7 +52,7 @@ class Shards:
         }
         self.folder = StateFolder(options.state_dir, group.name)
         self.reporter = Reporter(metrics, options.watch_streams)
-        self.transactions = Transactions(group, options.partitioner, keep_trying)
+        self.transactions = Transactions(group, options.partitioner)
         self.reader, self.watcher = Reader(group), Watcher(group, options)
         self.membership, self._takeovers = (
             Membership(group, self),
@@ -116,6 +115,10 @@ class Shards:
             if not self.aborted and self.active.get(shard.number) is shard:
                 self._guarded(action, shard)
 
+    def to_back(self, shard: OwnedShard) -> None:
+        """Let the others have their turn first."""
+        self.active[shard.number] = self.active.pop(shard.number)
+
     def _guarded(self, action: Callable[[OwnedShard], None], shard: OwnedShard) -> None:
         try:
             with disk_errors(self.folder.path):
@@ -170,8 +173,11 @@ class Shards:
         shards = [shard.stored for shard in self.active.values()]
         return MemoryPlan(self._options.memory_limit, shards, len(shards) + len(self.restoring))
 
-    def commit(self) -> bool:
-        """Commit whatever the shards have done, in one transaction. Return whether any had."""
+    def commit(self, meanwhile: Iterable[None] = ()) -> bool:
+        """Commit whatever the shards have done, in one transaction. Return whether any had.
+
+        `meanwhile` is advanced while Kafka works, and must change no shard's state.
+        """
         started, plan = time.monotonic(), self._plan()
         if self.aborted:
             self.aborted = False
@@ -189,6 +195,7 @@ class Shards:
             outcome = self.transactions.commit(
                 [TopicPartition(*place, at, OUR_OFFSETS) for place, at in offsets.items()],
                 self.membership.metadata(),
+                iter(meanwhile),
             )
             if outcome is not Outcome.COMMITTED:
                 self._failed(outcome)

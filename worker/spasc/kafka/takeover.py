@@ -11,7 +11,7 @@ from spasc.kafka.cluster import Partition, patiently
 from spasc.kafka.group import Group
 from spasc.kafka.inputs import FORWARDED, Source
 from spasc.kafka.options import WorkerOptions
-from spasc.kafka.restore import Request, Restorer
+from spasc.kafka.restore import HANGING, Request, Restorer
 from spasc.kafka.seeding import check_origin
 from spasc.kafka.topics import partition_count, topic_ids
 from spasc.state.records import Head, Input, Seed
@@ -63,10 +63,7 @@ class Takeovers:
         try:
             committed = patiently(restorer.offsets.committed, partitions, restorer.consumer)
         except UnavailableError:
-            raise UnavailableError(
-                "Kafka is down, or a transaction still holds the group's offsets. If this lasts "
-                "while Kafka is up, look for one with: kafka-transactions.sh find-hanging"
-            ) from None
+            raise UnavailableError(HANGING) from None
         stored = restorer.restore(request)
         assert stored
         try:

@@ -24,7 +24,7 @@ from spasc.kafka.topics import MAX_FORWARDED_BYTES
 from spasc.state import snapshots
 from spasc.state.archive import Header, writing
 from spasc.state.priors import read_prior
-from spasc.state.records import Head
+from spasc.state.records import Head, input_name
 from spasc.state.stored_shard import StoredShard
 
 _CONFIRM_SECONDS = 60
@@ -47,7 +47,11 @@ class Tools(contextlib.AbstractContextManager["Tools"]):
 
     def forget(self, stream_id: str) -> bool:
         """Return whether a worker has done it. If none runs, the next does it before all else."""
-        return self._order(Forget(stream_id), [self._shard_of(stream_id.encode())])
+        shard = self._shard_of(stream_id.encode())
+        head = self._restorer.newest_head(shard)
+        ends = patiently(self._restorer.offsets.ends, head.offsets if head else [])
+        order = Forget(stream_id, {input_name(*place): end for place, end in ends.items()})
+        return self._order(order, [shard])
 
     def set_prior(self, path: Path | None) -> bool:
         packed = path and read_prior(path, self._head().shape.options())

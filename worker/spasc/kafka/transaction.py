@@ -7,7 +7,8 @@ import struct
 import threading
 import time
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass
 from itertools import repeat
 from typing import Any
@@ -24,13 +25,14 @@ log = logging.getLogger(__name__)
 # A dead worker's open transaction blocks readers for this long.
 TIMEOUT_SECONDS = 10
 ANY_PARTITION = -1
+_USUAL_FAILURES = 20  # a rebalance causes a few
 
 _WRITING = {
     "transaction.timeout.ms": TIMEOUT_SECONDS * 1000,
     "message.max.bytes": MAX_FORWARDED_BYTES,
     "queue.buffering.max.kbytes": 32 << 10,
     "queue.buffering.max.messages": 200_000,
-    "linger.ms": 20,  # a commit flushes at once, so this adds no latency
+    "linger.ms": 10,  # a commit flushes at once, so this adds no latency
     "batch.size": 900_000,
 }
 _INCURABLE = {
@@ -65,16 +67,17 @@ class Outcome(enum.Enum):
 
 
 class Transactions:
-    def __init__(self, group: Group, partitioner: str, keep_trying: Callable[[], bool]) -> None:
-        self._group, self._keep_trying = group, keep_trying
+    def __init__(self, group: Group, partitioner: str) -> None:
+        self._group = group
         self._config = _WRITING | {"partitioner": PARTITIONERS[partitioner][1]}
         self._id = f"{group.name}-{uuid.uuid4()}"
+        self._failures = 0  # since the last commit
         self._replace_producer()
 
     def _replace_producer(self) -> None:
         fixed = {"transactional.id": self._id}
         self._producer = self._group.cluster.producer(self._config, fixed)
-        self._ready = self._open = self._failed = False
+        self._ready = self._open = self._failed = self._may_have_landed = False
         self._topics: set[str] = set()
 
     def prepare(self, timeout: float) -> bool:
@@ -127,54 +130,88 @@ class Transactions:
                 self._producer.poll(0.01)
         self._producer.poll(0)
 
-    def commit(self, offsets: list[TopicPartition], membership: bytes) -> Outcome:
-        """Commit the records and the offsets, if the member is still the group's."""
+    def commit(
+        self, offsets: list[TopicPartition], membership: bytes, meanwhile: Iterator[None]
+    ) -> Outcome:
+        """Commit the records and the offsets, if the member is still the group's.
+
+        While Kafka works on that, `meanwhile` is advanced, a small step at a time.
+        """
         # The broker takes offsets with generation -1 from anyone, so it would not fence us.
         if self._failed or _GENERATION.unpack_from(membership)[0] < 0:
             return self.abort()
         try:
             self._begin()
-            self._insist(self._producer.send_offsets_to_transaction, offsets, membership)
-            self._insist(self._producer.commit_transaction)
+            self._insist(meanwhile, self._producer.send_offsets_to_transaction, offsets, membership)
+            # Each delivery report takes the interpreter's lock, so they are served on this thread.
+            self._producer.flush(TIMEOUT_SECONDS)
+            self._may_have_landed = True
+            self._insist(meanwhile, self._producer.commit_transaction)
         except KafkaException as exception:
             self._check(error := error_of(exception))
             return self.abort() if error.txn_requires_abort() else self._give_up(error)
-        self._open = False
+        self._open = self._may_have_landed = False
+        self._failures = 0
         return Outcome.COMMITTED
 
     def abort(self) -> Outcome:
         try:
             if self._open:
-                self._insist(self._producer.abort_transaction)
+                self._insist(iter(()), self._producer.abort_transaction)
         except KafkaException as exception:
             return self._give_up(error_of(exception))
-        self._open = self._failed = False
+        self._open = self._failed = self._may_have_landed = False
         return Outcome.ABORTED
 
-    def _insist(self, call: Callable[..., None], *arguments: Any) -> None:
-        """A call that timed out may yet succeed, so it must be repeated, not aborted."""
-        deadline = time.monotonic() + 2 * TIMEOUT_SECONDS
-        while True:
-            try:
-                return call(*arguments, TIMEOUT_SECONDS / 2)
-            except KafkaException as exception:
-                in_time = self._keep_trying() and time.monotonic() < deadline
-                if not (error_of(exception).retriable() and in_time):
-                    raise
-                time.sleep(0.01)
+    def _insist(
+        self, meanwhile: Iterator[None], call: Callable[..., None], *arguments: Any
+    ) -> None:
+        """Make a call that waits for Kafka, for no longer than the transaction could live.
+
+        It runs on a thread that can be abandoned, since librdkafka may never return from it if
+        the coordinator has left the cluster for a while.
+        """
+        deadline, done = time.monotonic() + TIMEOUT_SECONDS, Future[None]()
+        threading.Thread(
+            target=_repeat, args=(call, arguments, deadline, done), daemon=True
+        ).start()
+        while not done.done() and next(meanwhile, True) is None:
+            pass
+        try:
+            done.result(TIMEOUT_SECONDS + 1)
+        except TimeoutError:
+            raise KafkaException(
+                KafkaError(KafkaError._TIMED_OUT, "no answer from Kafka")
+            ) from None
 
     def _give_up(self, error: KafkaError) -> Outcome:
-        log.warning("A transaction failed (%s). Restoring from what Kafka has.", error.str())
+        # Work that outlasted the transaction is sent again, not done again, or it would for ever.
+        outcome = Outcome.UNKNOWN if self._may_have_landed else Outcome.ABORTED
+        log.warning("A transaction failed (%s). Going on with a new producer.", error.str())
         # Closing a client waits for its brokers, so the last reference is dropped elsewhere.
         abandoned = [self._producer]
-        self._producer.purge(blocking=False)
         self._replace_producer()
         threading.Thread(target=abandoned.clear, daemon=True).start()
-        return Outcome.UNKNOWN
+        return outcome
 
     def _check(self, error: KafkaError) -> None:
+        self._failures += 1
+        if self._failures > _USUAL_FAILURES:
+            log.warning("Transactions keep failing, and are being retried: %s", error.str())
         named = [topic for topic in self._topics if f"{topic} [" in error.str()] or self._topics
         topics = " or ".join(sorted(named))
         check_access(error, "Write", topics, self._group.name)
         if cure := _INCURABLE.get(error.code()):
             raise SpascError(f"Cannot write to {topics}: {error.str()}. {cure}")
+
+
+def _repeat(call: Callable[..., None], arguments: Any, deadline: float, done: Future[None]) -> None:
+    """A call that failed for now may yet succeed, so it must be repeated, not aborted."""
+    while not done.done():
+        try:
+            call(*arguments, max(deadline - time.monotonic(), 0.1))
+            done.set_result(None)
+        except KafkaException as exception:
+            if not error_of(exception).retriable() or time.monotonic() > deadline:
+                done.set_exception(exception)
+            time.sleep(0.01)

@@ -30,7 +30,7 @@ class _Chore:
 
 
 class Upkeep:
-    """It runs between two transactions, and never while one waits to be sent again."""
+    """It runs between two transactions."""
 
     def __init__(self, options: WorkerOptions, shards: Shards, metrics: Metrics) -> None:
         self._options, self._shards, self._metrics = options, shards, metrics
@@ -54,7 +54,7 @@ class Upkeep:
         if self._shards.watcher.failure:
             raise self._shards.watcher.failure
         for chore in self._chores:
-            if time.monotonic() - chore.done_at >= chore.period and not self._shards.aborted:
+            if time.monotonic() - chore.done_at >= chore.period:
                 chore.done_at = time.monotonic()
                 chore.do()
         self._for_each(self._expire)()

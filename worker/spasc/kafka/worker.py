@@ -5,6 +5,7 @@ import gc
 import logging
 import threading
 import time
+from collections.abc import Iterator
 from typing import Any, Self
 
 from spasc.engine.warm_up import warm_up
@@ -24,6 +25,7 @@ log = logging.getLogger(__name__)
 
 _IDLE_SECONDS = 0.1  # the longest wait for input, between looks at the group
 _GATHER_SECONDS = 0.02  # with a commit ahead, input is left to gather for up to this long
+_TURN_SECONDS = 0.01  # the least that shards get in one turn, even if a commit is due
 _RETRY_SECONDS = 1
 
 
@@ -32,9 +34,8 @@ class Worker:
 
     def __init__(self, options: WorkerOptions) -> None:
         self.options, self.metrics, self.health = options, Metrics(), Health()
-        self._stop = threading.Event()
         self._interval = options.commit_interval.total_seconds()
-        self._commit_at = self._decode_at = 0.0
+        self._commit_at = self._decode_at = self._turn_ends = 0.0
         self._busy = False
         with contextlib.ExitStack() as opened:
             host, port = options.metrics_host, options.metrics_port
@@ -44,9 +45,7 @@ class Worker:
             group = Group.prepare(options)
             warm_up(options)  # before joining, so that no shard waits for the compiler
             writers = self._connect_formats()
-            self._shards = Shards(
-                options, group, writers, snapshot, self.metrics, self._keep_trying
-            )
+            self._shards = Shards(options, group, writers, snapshot, self.metrics)
             opened.push(lambda failure, *_: self._shards.close(commit=failure is None))
             self._upkeep = Upkeep(options, self._shards, self.metrics)
             self._shards.join()
@@ -73,7 +72,6 @@ class Worker:
 
     def run(self, stop: threading.Event) -> None:
         """Work until `stop` is set. Leaving the `with` block then commits."""
-        self._stop = stop
         # A batch makes thousands of objects and no cycles. Collecting among them is wasted time.
         gc.freeze()
         gc.set_threshold(100_000)
@@ -82,7 +80,8 @@ class Worker:
 
     def step(self) -> None:
         shards = self._shards
-        self._keep_trying()
+        self.health.last_turn = time.monotonic()
+        self.metrics.set(catalogue.LAST_TURN, time.time())
         shards.membership.poll()
         shards.activate_restored()
         can_write = shards.transactions.prepare(_IDLE_SECONDS)
@@ -91,33 +90,44 @@ class Worker:
             return
         until_commit = max(self._commit_at - time.monotonic(), 0)
         if self._busy:
-            shards.reader.read(0, expect_many=True)
+            shards.reader.catch_up()
         elif until_commit:
             shards.reader.read(min(until_commit, _GATHER_SECONDS), expect_many=True)
         else:
             shards.reader.read(_IDLE_SECONDS / (10 if shards.restoring else 1), expect_many=False)
-        self._busy = False
+        self._busy, self._turn_ends = False, max(self._commit_at, time.monotonic() + _TURN_SECONDS)
         shards.for_each(self._advance)
         if time.monotonic() >= self._commit_at:
             self._commit()
 
     def _advance(self, shard: OwnedShard) -> None:
-        if time.monotonic() < self._decode_at:
-            return
+        if time.monotonic() > self._turn_ends:
+            self._busy = True
+        elif time.monotonic() > self._decode_at:
+            self._shards.to_back(shard)
+            with self._waiting_for_formats():
+                self._busy |= shard.advance()
+
+    def _read_ahead(self) -> Iterator[None]:
+        """Work that changes no state, for the time that a commit takes."""
+        more = self._busy
+        while more and time.monotonic() > self._decode_at:
+            for shard in self._shards.active.values():
+                with self._waiting_for_formats():
+                    yield from shard.decode_ahead()
+            more = self._shards.reader.read(0, expect_many=True)
+            yield
+
+    @contextlib.contextmanager
+    def _waiting_for_formats(self) -> Iterator[None]:
         try:
-            self._busy |= shard.advance()
+            yield
         except UnavailableError as error:
             log.warning("Waiting: %s", error)
             self._decode_at = time.monotonic() + _RETRY_SECONDS
 
     def _commit(self) -> None:
         started = time.monotonic()
-        if self._shards.commit():
+        if self._shards.commit(meanwhile=self._read_ahead()):
             self._commit_at = started + self._interval
         self._upkeep.run()
-
-    def _keep_trying(self) -> bool:
-        """Show that the loop is alive, and say whether it is still wanted."""
-        self.health.last_turn = time.monotonic()
-        self.metrics.set(catalogue.LAST_TURN, time.time())
-        return not self._stop.is_set()

@@ -1,7 +1,9 @@
 """The committed part of a shard's journal, on local disk."""
 
+import contextlib
 import os
 import tempfile
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import IO
 
@@ -11,6 +13,7 @@ from spasc.compiled import resize
 from spasc.engine.journal import FILE_BYTES, Journal
 from spasc.engine.ledger import Ledger
 
+_DISK = ThreadPoolExecutor(1, "disk")
 _ZEROED_AT_ONCE = 4 << 20
 
 
@@ -20,6 +23,7 @@ class JournalFiles:
         self._descriptors: dict[int, int] = {}
         self._spilled: dict[int, IO[bytes]] = {}
         self._zeroed = 0
+        self._writing: Future[None] | None = None
         for path in folder.glob("[0-9]*.journal"):
             self._open(int(path.stem))
 
@@ -37,6 +41,15 @@ class JournalFiles:
             number, offset = divmod(position, FILE_BYTES)
             written = os.pwrite(self._open(number), rest[: FILE_BYTES - offset], offset)
             position, rest = position + written, rest[written:]
+
+    def start_writing(self, position: int, data: memoryview) -> None:
+        """Write on another thread. Bytes past the committed end are never read, so this need not
+        wait for their commit."""
+        self._writing = _DISK.submit(self.write, position, data)
+
+    def finish_writing(self) -> None:
+        if self._writing:
+            self._writing.result()
 
     def attach(self, journal: Journal) -> None:
         """Have the engine read from the files that there are now."""
@@ -71,6 +84,8 @@ class JournalFiles:
                 resize(generation, "slots", 0)
 
     def close(self) -> None:
+        with contextlib.suppress(OSError):
+            self.finish_writing()
         while self._descriptors:
             os.close(self._descriptors.popitem()[1])
         while self._spilled:

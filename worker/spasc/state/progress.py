@@ -1,14 +1,16 @@
-"""What a head says of the inputs, beyond offsets. It lets a snapshot be exact under forwarding."""
+"""What a head says of the inputs, beyond offsets: for exact snapshots, and for erasures."""
 
 from collections.abc import Mapping
 
 from spasc.events.records import Records
 from spasc.state.records import Head, Input, input_name
 
+Offsets = Mapping[tuple[str, int], int]
+
 
 class Progress:
     def __init__(self, head: Head) -> None:
-        self.received = dict(head.received)
+        self.received, self.erasures = dict(head.received), dict(head.erasures)
         self._sent = {known.name: dict(known.sent) for known in head.inputs}
         self._done_before = {known.name: known.done_before for known in head.inputs}
 
@@ -28,7 +30,18 @@ class Progress:
         done = self._done_before.get(name, [])
         return done if offset < max(done, default=0) else []
 
-    def inputs(self, offsets: Mapping[tuple[str, int], int], ids: Mapping[str, str]) -> list[Input]:
+    def erase_again(self, stream_id: str, ends: dict[str, int], offsets: Offsets) -> None:
+        """Input from before an erasure would rebuild the stream, so it is erased after that too."""
+        if _is_behind(offsets, ends):
+            self.erasures[stream_id] = ends
+
+    def due_erasures(self, offsets: Offsets) -> list[bytes]:
+        due = [name for name, ends in self.erasures.items() if not _is_behind(offsets, ends)]
+        for stream_id in due:
+            del self.erasures[stream_id]
+        return [stream_id.encode() for stream_id in due]
+
+    def inputs(self, offsets: Offsets, ids: Mapping[str, str]) -> list[Input]:
         inputs = []
         for (topic, partition), offset in offsets.items():
             name = input_name(topic, partition)
@@ -39,3 +52,7 @@ class Progress:
 
 def _name(records: Records) -> str:
     return input_name(records.topic, records.partition)
+
+
+def _is_behind(offsets: Offsets, ends: dict[str, int]) -> bool:
+    return any(offset < ends.get(input_name(*place), 0) for place, offset in offsets.items())

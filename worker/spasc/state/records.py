@@ -69,6 +69,7 @@ class Head(msgspec.Struct, kw_only=True):
     digest: int = 0  # of the checkpoints
     prior_bytes: int = 0
     received: dict[str, int] = {}  # by input: the offset after the last record forwarded here
+    erasures: dict[str, dict[str, int]] = {}  # see `Progress.erase_again`
     seed: Seed | None = None
 
     def __post_init__(self) -> None:
@@ -113,7 +114,7 @@ class Block(NamedTuple):
     time: int  # when it was processed, in milliseconds
 
 
-def encode_block(block: Block, rows: bytes) -> list[bytes]:
+def encode_block(block: Block, rows: memoryview) -> list[bytes]:
     return [
         _BLOCK.pack(FORMAT, *block, block.start + at) + rows[at : at + PART_BYTES]
         for at in range(0, max(len(rows), 1), PART_BYTES)

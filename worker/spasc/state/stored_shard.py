@@ -27,7 +27,7 @@ from spasc.state.records import PRIOR_KEY, STREAM_PREFIX, Block, Head, Record, S
 # the size of all changed streams. So checkpoints are a fraction of the log's traffic, and a
 # restore replays a few times the size of the state.
 REPLAY_FACTOR = 4
-LEAST_REPLAY_BYTES = 16 << 20
+LEAST_REPLAY_BYTES = 64 << 20  # which replays in a fraction of a second
 _SLICE_BYTES = 1 << 20  # of checkpoints in one commit, beyond the size of its block
 _STREAMS_CHECKED_FOR_IDLENESS = 2000
 
@@ -38,7 +38,7 @@ class Sealed:
 
     head: Head
     block: Block
-    rows: bytes
+    rows: memoryview  # of the journal's tail
     checkpoints: list[Stored]
     state_records: list[Record]
 
@@ -136,11 +136,13 @@ class StoredShard:
 
     def expire(self, target: int) -> Iterator[Outputs]:
         """Move the horizon one slice towards `target`."""
-        span = self.shard.read(self.shard.horizon, target)
+        span = self.shard.read(self.shard.horizon, target, most_bytes=256 << 10)
         yield from self.process_all(self.shard.expiring(span))
         self.shard.set_horizon(span.end)
 
     def erase(self, stream_ids: Sequence[bytes], kind: int = rows.FORGET) -> None:
+        if not stream_ids:
+            return
         events = [LabelEvent(stream_id.decode()) for stream_id in stream_ids]
         batch = rows_from_events(kind, events, np.zeros(len(events), np.int64))
         for _ in self.process_all(batch.addresses()):
@@ -178,8 +180,9 @@ class StoredShard:
         shard, tail = self.shard, self.shard.journal.tail
         block, data = (
             Block(self.head.position, shard.position, now),
-            tail.memory[: tail.size].tobytes(),
+            tail.memory[: tail.size].data,
         )
+        self.cache.journal.start_writing(block.start, data)
         budget = min(pressure.excess_bytes, 32 * _SLICE_BYTES) or _SLICE_BYTES + len(data)
         changes = shard.take_checkpoints(
             self._due(pressure), sys.maxsize if pressure.everything else budget
@@ -208,7 +211,7 @@ class StoredShard:
 
     def committed(self, sealed: Sealed, log_offsets: Sequence[int], head_offset: int) -> None:
         cache, stamp = self.cache, self.cache.stamp
-        cache.journal.write(sealed.block.start, sealed.rows)
+        cache.journal.finish_writing()
         cache.journal.attach(journal := self.shard.journal)
         journal.tail_start, journal.tail.size = sealed.block.end, 0
         if log_offsets:
