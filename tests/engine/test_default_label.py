@@ -1,6 +1,8 @@
+import json
 from datetime import timedelta
 
-from tests.support.engine import Driver, event, label
+from spasc.events import rows
+from tests.support.engine import Driver, decode, event, label
 
 
 def one_sided():
@@ -43,3 +45,23 @@ def test_a_held_label_can_be_corrected_and_survives_a_repeat_of_its_event():
     driver.feed(event("a", 2, time=150), label("a", 1, "late", time=160))
     driver.expire()
     assert driver.stream("a").classes == {"fraud": 1, "late": 1, "fine": 1}
+
+
+def test_one_event_may_end_more_waits_than_a_batch_has_room_for():
+    driver, wide = one_sided(), [0.5] * 2000
+    driver.feed(*(event("a", number, wide) for number in range(2500)))
+    batch, _ = decode(rows.EVENT, [json.dumps(event("a", "later", wide)).encode()], [1000])
+    assert driver.shard.process(batch.addresses()).done == 0
+    assert 0 < driver.outcomes["assumed"] < 2500
+    assert driver.feed(event("a", "later", wide, time=1000))["label"] == "fine"
+    assert driver.outcomes == {"assumed": 2500}
+
+
+def test_a_held_label_that_finds_the_classes_full_is_counted_and_harms_nothing():
+    driver = one_sided()
+    driver.feed(*(event("a", number, label=number) for number in range(257)))
+    driver.feed(event("a", "next", time=101), label("a", 256, 0, time=50))
+    assert (driver.outcomes["skipped"], driver.stream("a").labels) == (1, 256)
+    driver.feed(label("a", "next", 0, time=102))
+    driver.expire()
+    assert driver.stream("a").classes[0] == 2

@@ -39,15 +39,18 @@ def test_inspect_shows_a_stream_and_forget_erases_it_for_good(pipeline):
 
     bob = json.loads(spasc("inspect", "bob", "--json", *pipeline.group_flags).stdout)
     assert (bob["events"], bob["classes"]) == (1, [{"label": 7, "labels": 1}])
+    pipeline.send("features", [event("bob", "unread", label=7)])
     assert "No worker" in spasc("forget", "bob", *pipeline.group_flags).stdout
+    worker = pipeline.start(disk="empty")
+    worker.wait_for_metric("spasc_scored_total", 1)
+    worker.wait_for_metric("spasc_streams", 0)
     pipeline.send_all(
         [label(ESCAPE, 2, "spam"), event(ESCAPE, 3), event(ESCAPE, 4), event("bob", 2)]
     )
-    worker = pipeline.start(disk="empty")
-    made = by_event(pipeline.events("predictions", 6))
+    made = by_event(pipeline.events("predictions", 7))
     assert [made[key][0] for key in [(ESCAPE, 3), (ESCAPE, 4), ("bob", 2)]] == [None] * 3
     worker.wait_for_metric("spasc_waiting_labels", 1)
-    assert worker.metric("spasc_scored_total") == 0
+    assert worker.metric("spasc_scored_total") == 1
 
 
 def test_a_prior_answers_from_the_first_event_and_survives_a_takeover(pipeline, tmp_path):

@@ -27,7 +27,7 @@ from spasc.state.priors import read_prior
 
 P = ParamSpec("P")
 
-_SLICE_NUMBERS = 1 << 18  # a slice of a batch stays in the processor's cache
+_SLICE_NUMBERS = 1 << 17  # a slice of a batch stays in the processor's cache
 
 
 @dataclass(frozen=True, kw_only=True)

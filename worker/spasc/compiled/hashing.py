@@ -31,9 +31,10 @@ def hash_bytes(data: Bytes, seed: int) -> int:
 
 @inlined
 def hash_words(address: int, size: int) -> int:
-    state = size
-    for word in view(address, size // 8, np.int64):
-        state = mix(state, word)
+    """A checksum. Each word is mixed with its place alone, so the processor can overlap them."""
+    state, words = size, view(address, size // 8, np.int64)
+    for index in range(len(words)):
+        state += mix(index << 40, words[index])
     return finish(state)
 
 

@@ -1,6 +1,7 @@
 """Gives each of a stream's features a column, and fills a learner's step from a row."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from spasc.compiled import Int32, Struct, Vector, inlined, kernel, resize
 from spasc.compiled.raw import address_of, move, wide
@@ -30,8 +31,8 @@ class Columns(Struct):
 
 
 @inlined
-def _slot(columns: Columns, key: int) -> int:
-    table, mask = columns.table, len(columns.table) - 1
+def _slot(table: NDArray[np.int64], key: int) -> int:
+    mask = len(table) - 1
     slot = key & mask
     while table[slot] and table[slot] >> 32 & _VALUE != key:
         slot = (slot + 1) & mask
@@ -39,10 +40,8 @@ def _slot(columns: Columns, key: int) -> int:
 
 
 @inlined
-def _get(columns: Columns, key: int) -> int:
-    if columns.keys == 0:
-        return _UNKNOWN
-    return int(columns.table[_slot(columns, key)] & _VALUE) - 1
+def _get(table: NDArray[np.int64], key: int) -> int:
+    return int(table[_slot(table, key)] & _VALUE) - 1 if len(table) else _UNKNOWN
 
 
 @kernel
@@ -53,8 +52,8 @@ def _put(columns: Columns, key: int, value: int) -> None:
         resize(columns, "table", max(2 * len(entries), 8))
         for entry in entries:
             if entry:
-                columns.table[_slot(columns, entry >> 32 & _VALUE)] = entry
-    slot = _slot(columns, key)
+                columns.table[_slot(columns.table, entry >> 32 & _VALUE)] = entry
+    slot = _slot(columns.table, key)
     columns.keys += columns.table[slot] == 0
     columns.table[slot] = key << 32 | value + 1
 
@@ -85,13 +84,13 @@ def admit(columns: Columns, row: Row) -> None:
     most = columns.array_width + columns.categories + max(MAX_NAMED_COLUMNS, 2 * row.names)
     for index in np.argsort(rows.name_keys(row)):
         key = wide(rows.name_keys(row)[index])
-        if _get(columns, key) == _UNKNOWN and columns.count < most:
+        if _get(columns.table, key) == _UNKNOWN and columns.count < most:
             _add_name(columns, key, np.nan)
     for index in np.argsort(rows.category_keys(row)):
         key = wide(rows.category_keys(row)[index])
-        if _get(columns, key) == _UNKNOWN and columns.categories < MAX_CATEGORY_COLUMNS:
+        if _get(columns.table, key) == _UNKNOWN and columns.categories < MAX_CATEGORY_COLUMNS:
             tally = wide(rows.category_names(row)[index]) ^ _TALLY_SALT
-            values = max(_get(columns, tally), 0)
+            values = max(_get(columns.table, tally), 0)
             if values < MAX_VALUES_OF_A_CATEGORY:
                 _put(columns, tally, values + 1)
                 _add_name(columns, key, 0.0)
@@ -126,18 +125,21 @@ def fill(columns: Columns, row: Row, step: Step) -> bool:
         array = address_of(rows.array(row))
         move(address_of(values) + 4 * columns.array_start, array, 4 * row.width)
     names, numbers, categories = rows.name_keys(row), rows.name_values(row), rows.category_keys(row)
+    table = columns.table
     for index in range(len(names)):
-        placed &= _place(columns, step, wide(names[index]), float(numbers[index]))
+        placed &= _place(table, values, step, wide(names[index]), numbers[index])
     for index in range(len(categories)):
-        placed &= _place(columns, step, wide(categories[index]), 1.0)
+        placed &= _place(table, values, step, wide(categories[index]), 1.0)
     return placed
 
 
 @inlined
-def _place(columns: Columns, step: Step, key: int, value: float) -> bool:
-    column = _get(columns, key)
-    if 0 <= column < len(step.values):
-        step.values[column] = value
+def _place(
+    table: NDArray[np.int64], values: NDArray[np.float32], step: Step, key: int, value: float
+) -> bool:
+    column = _get(table, key)
+    if 0 <= column < len(values):
+        values[column] = value
         return True
     if value != 0:
         _add_term(step, key, value)

@@ -15,6 +15,8 @@ from spasc.engine.residents import home_slot, prefetch_home, stream_in
 from spasc.engine.stream import stream_at
 from spasc.events.rows import row_at
 
+_FEW_STREAMS = 16  # these stay in the cache by themselves
+
 
 @inlined
 def _ahead(batch: NDArray[np.int64], index: int) -> int:
@@ -30,6 +32,10 @@ def _likely_stream(core: Core, row: int) -> int:
 @inlined
 def fetch_ahead(core: Core, batch: NDArray[np.int64], index: int, whole: bool) -> None:
     """Unless `whole`, fetch only as much as finding the stream takes."""
+    if core.residents.count < _FEW_STREAMS:
+        if _ahead(batch, index + 2):
+            prefetch_slot(core.ledger.events, row_at(batch[index + 2]))
+        return
     layout, row = core.residents.model_layout, _ahead(batch, index + 8)
     prefetch(_ahead(batch, index + 12) + 32)
     if row:
