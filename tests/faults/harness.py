@@ -117,11 +117,11 @@ class Round:
     def _finish(self):
         if not self.live:
             for disk in list(self.workers):
-                self.workers[disk].stop()
+                self.workers[disk].wait_until_ready().stop()
                 self.start(disk, throttled=False)
         wait_for(lambda: self._idle() and self._idle(), 600, "the end of the input")
         while self.workers:
-            self.workers.popitem()[1].stop()
+            self.workers.popitem()[1].wait_until_ready().stop()
 
     def _check(self, tools):
         load, published = self.load, {}
@@ -180,8 +180,15 @@ def rebalance_during_restore(run):
 
 
 def restart_broker(run):
-    # Not kill -9: a lone broker that starts after one can drop the markers of open transactions.
+    # A lone broker drops the markers of a transaction that ends while its partitions have no
+    # leader, which no client can repair. So no commit may be under way as it goes.
+    workers = [worker.process for worker in run.workers.values()]
+    for worker in workers:
+        worker.send_signal(signal.SIGSTOP)
+    time.sleep(0.3)
     run.broker.stop()
+    for worker in workers:
+        worker.send_signal(signal.SIGCONT)
     run.broker.start()
 
 

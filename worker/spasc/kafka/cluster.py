@@ -102,7 +102,7 @@ class Cluster:
         for name, value in options.kafka.items():
             if _SECRET_PROPERTY.search(name):
                 Secret(value)
-        self.options, self.embedded = options, False
+        self.options, self.embedded, self.disconnects = options, False, 0
         self._errors: dict[int, str] = {}
         self._connected, self._warned_at = False, -math.inf
 
@@ -136,6 +136,7 @@ class Cluster:
             )
 
     def _on_error(self, error: KafkaError) -> None:
+        self.disconnects += error.code() in (KafkaError._TRANSPORT, KafkaError._ALL_BROKERS_DOWN)
         if self._connected and error.code() == KafkaError._ALL_BROKERS_DOWN:
             if time.monotonic() - self._warned_at > CONNECT_SECONDS:
                 self._warned_at = time.monotonic()

@@ -27,9 +27,12 @@ from spasc.kafka.topics import (
     topic_ids,
 )
 
-# Marks the offsets that we commit, so that lost state is not taken for a first start.
-OUR_OFFSETS = "spasc"
 _IN_USE_SECONDS = 24 * 3600
+
+
+def signature(offset: int) -> str:
+    """Committed with an offset, to tell it from one that someone else has set."""
+    return f"spasc:{offset}"
 
 
 @dataclass
@@ -123,7 +126,7 @@ class Offsets:
                 check_access(partition.error, "Read", partition.topic, self._group)
                 raise KafkaException(partition.error)
         return {
-            (p.topic, p.partition): (p.offset, p.metadata == OUR_OFFSETS)
+            (p.topic, p.partition): (p.offset, p.metadata == signature(p.offset))
             for p in found
             if p.offset >= 0
         }

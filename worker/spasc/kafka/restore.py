@@ -41,6 +41,7 @@ class Request:
     # them a shard is read with its own options.
     first_head: Head | None = None
     options: EngineOptions | None = None
+    offsets: dict[Partition, int] = field(default_factory=dict)  # committed with the head
     only: bytes | None = None  # restore just this stream
     cancelled: threading.Event = field(default_factory=threading.Event)
 
@@ -98,6 +99,8 @@ class Restorer:
             if not (head := cache.stamp.head or request.first_head):
                 return None
             options = self._options_for(head, request)
+            if any(head.offsets.get(place, at) != at for place, at in request.offsets.items()):
+                raise DamagedStateError("its head is not the one that was last committed")
             self._copy_log(journal, cache, head, request)
             cache.commit()
             stored = StoredShard(options, cache, head)

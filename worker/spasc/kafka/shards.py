@@ -12,7 +12,7 @@ from spasc.errors import DamagedStateError, UnavailableError
 from spasc.events import rows
 from spasc.events.formats.codecs import decoder
 from spasc.events.messages import FeatureEvent, LabelEvent
-from spasc.kafka.group import OUR_OFFSETS, Group
+from spasc.kafka.group import Group, signature
 from spasc.kafka.inputs import Reader, Source
 from spasc.kafka.membership import Membership
 from spasc.kafka.options import WorkerOptions
@@ -193,7 +193,7 @@ class Shards:
                 place: at for shard in sealed for place, at in shard.sealed_offsets().items()
             }
             outcome = self.transactions.commit(
-                [TopicPartition(*place, at, OUR_OFFSETS) for place, at in offsets.items()],
+                [TopicPartition(*place, at, signature(at)) for place, at in offsets.items()],
                 self.membership.metadata(),
                 iter(meanwhile),
             )

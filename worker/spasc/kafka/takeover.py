@@ -64,6 +64,7 @@ class Takeovers:
             committed = patiently(restorer.offsets.committed, partitions, restorer.consumer)
         except UnavailableError:
             raise UnavailableError(HANGING) from None
+        request.offsets = {place: at for place, (at, ours) in committed.items() if ours}
         stored = restorer.restore(request)
         assert stored
         try:

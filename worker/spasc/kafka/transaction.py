@@ -43,6 +43,7 @@ _INCURABLE = {
     KafkaError._UNKNOWN_TOPIC: "It has been deleted. Start the worker again.",
     KafkaError._UNKNOWN_PARTITION: "It has been deleted. Start the worker again.",
 }
+_NO_ANSWER = KafkaError(KafkaError._TIMED_OUT, "no answer from Kafka")
 _GENERATION = struct.Struct("=7xi")  # in librdkafka's serialised group metadata
 
 
@@ -72,6 +73,7 @@ class Transactions:
         self._config = _WRITING | {"partitioner": PARTITIONERS[partitioner][1]}
         self._id = f"{group.name}-{uuid.uuid4()}"
         self._failures = 0  # since the last commit
+        self._disconnects = 0  # before it
         self._replace_producer()
 
     def _replace_producer(self) -> None:
@@ -79,6 +81,7 @@ class Transactions:
         self._producer = self._group.cluster.producer(self._config, fixed)
         self._ready = self._open = self._failed = self._may_have_landed = False
         self._topics: set[str] = set()
+        self._fatal: KafkaError | None = None
 
     def prepare(self, timeout: float) -> bool:
         """Return whether transactions can begin. This also ends any that this worker left open."""
@@ -90,8 +93,15 @@ class Transactions:
                 self._check(error := error_of(exception))
                 if not error.retriable():
                     raise SpascError(f"Kafka allows no transactions: {error.str()}") from None
-        self._producer.poll(0)
+        self._serve_events()
         return self._ready
+
+    def _serve_events(self) -> None:
+        try:
+            self._producer.poll(0)
+        except KafkaException as exception:  # which is how a fatal error comes
+            self._check(error_of(exception))
+            self._failed = True
 
     def send(self, batch: Batch) -> None:
         """Produce into the transaction. If that fails, `commit` will abort."""
@@ -140,28 +150,46 @@ class Transactions:
         # The broker takes offsets with generation -1 from anyone, so it would not fence us.
         if self._failed or _GENERATION.unpack_from(membership)[0] < 0:
             return self.abort()
+        disconnects = self._group.cluster.disconnects
         try:
             self._begin()
+            # With its head stored before its offsets are, a transaction that has passed the
+            # broker's check of membership is one that any restore sees, and waits for.
+            while self._producer.flush(0) and next(meanwhile, True) is None:
+                pass
+            if self._producer.flush(TIMEOUT_SECONDS):
+                raise KafkaException(_NO_ANSWER)
             self._insist(meanwhile, self._producer.send_offsets_to_transaction, offsets, membership)
-            # Each delivery report takes the interpreter's lock, so they are served on this thread.
-            self._producer.flush(TIMEOUT_SECONDS)
             self._may_have_landed = True
             self._insist(meanwhile, self._producer.commit_transaction)
         except KafkaException as exception:
             self._check(error := error_of(exception))
             return self.abort() if error.txn_requires_abort() else self._give_up(error)
         self._open = self._may_have_landed = False
-        self._failures = 0
+        self._failures, self._disconnects = 0, disconnects
         return Outcome.COMMITTED
 
     def abort(self) -> Outcome:
+        if self._fatal:
+            return self._give_up(self._fatal)
         try:
             if self._open:
                 self._insist(iter(()), self._producer.abort_transaction)
         except KafkaException as exception:
             return self._give_up(error_of(exception))
         self._open = self._failed = self._may_have_landed = False
-        return Outcome.ABORTED
+        return self._after_failure()
+
+    def _after_failure(self) -> Outcome:
+        """Work that outlasted its transaction is sent again: done again, it would do so for ever.
+
+        But a broker that goes down can lose the markers of a commit that it has confirmed, and
+        an abort then takes that commit with it.
+        """
+        self._serve_events()
+        seen, self._disconnects = self._disconnects, self._group.cluster.disconnects
+        sure = seen == self._disconnects and not self._may_have_landed
+        return Outcome.ABORTED if sure else Outcome.UNKNOWN
 
     def _insist(
         self, meanwhile: Iterator[None], call: Callable[..., None], *arguments: Any
@@ -180,13 +208,10 @@ class Transactions:
         try:
             done.result(TIMEOUT_SECONDS + 1)
         except TimeoutError:
-            raise KafkaException(
-                KafkaError(KafkaError._TIMED_OUT, "no answer from Kafka")
-            ) from None
+            raise KafkaException(_NO_ANSWER) from None
 
     def _give_up(self, error: KafkaError) -> Outcome:
-        # Work that outlasted the transaction is sent again, not done again, or it would for ever.
-        outcome = Outcome.UNKNOWN if self._may_have_landed else Outcome.ABORTED
+        outcome = self._after_failure()
         log.warning("A transaction failed (%s). Going on with a new producer.", error.str())
         # Closing a client waits for its brokers, so the last reference is dropped elsewhere.
         abandoned = [self._producer]
@@ -195,6 +220,8 @@ class Transactions:
         return outcome
 
     def _check(self, error: KafkaError) -> None:
+        if error.fatal() or error.code() == KafkaError._FATAL:
+            self._fatal = error
         self._failures += 1
         if self._failures > _USUAL_FAILURES:
             log.warning("Transactions keep failing, and are being retried: %s", error.str())
