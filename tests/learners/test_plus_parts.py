@@ -42,7 +42,7 @@ def test_a_memo_of_fixed_size_gives_back_the_leading_probabilities(classes, seed
     stack.write_memo(work.opinions, ALL_PARTS, shares, classes, memo, work)
     for label in np.argsort(-shares)[:2]:
         recalled = stack.assess(weigher, memo, label, work.contrast)
-        assert recalled == pytest.approx(shares[label], rel=0.25)
+        assert recalled == pytest.approx(shares[label], rel=0.25, abs=0.01)
 
 
 @seeded

@@ -16,7 +16,7 @@ from typing import Any
 from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
 from spasc.errors import SpascError
-from spasc.kafka.cluster import PARTITIONERS, check_access, error_of
+from spasc.kafka.cluster import PARTITIONERS, check_access
 from spasc.kafka.group import Group
 from spasc.kafka.topics import MAX_FORWARDED_BYTES
 
@@ -43,6 +43,8 @@ _INCURABLE = {
     KafkaError._UNKNOWN_TOPIC: "It has been deleted. Start the worker again.",
     KafkaError._UNKNOWN_PARTITION: "It has been deleted. Start the worker again.",
 }
+# If a callback runs after the client has raised a fatal error, Python reports a SystemError.
+_FAILURES = KafkaException, SystemError
 _NO_ANSWER = KafkaError(KafkaError._TIMED_OUT, "no answer from Kafka")
 _GENERATION = struct.Struct("=7xi")  # in librdkafka's serialised group metadata
 
@@ -90,7 +92,7 @@ class Transactions:
                 self._producer.init_transactions(timeout)
                 self._ready = True
             except KafkaException as exception:
-                self._check(error := error_of(exception))
+                self._check(error := _error_in(exception))
                 if not error.retriable():
                     raise SpascError(f"Kafka allows no transactions: {error.str()}") from None
         self._serve_events()
@@ -99,8 +101,8 @@ class Transactions:
     def _serve_events(self) -> None:
         try:
             self._producer.poll(0)
-        except KafkaException as exception:  # which is how a fatal error comes
-            self._check(error_of(exception))
+        except _FAILURES as exception:  # which is how a fatal error comes
+            self._check(_error_in(exception))
             self._failed = True
 
     def send(self, batch: Batch) -> None:
@@ -112,8 +114,8 @@ class Transactions:
             self._begin()
             self._topics.add(batch.topic)
             self._produce(batch)
-        except KafkaException as exception:
-            self._check(error_of(exception))
+        except _FAILURES as exception:
+            self._check(_error_in(exception))
             self._failed = True
 
     def _begin(self) -> None:
@@ -162,8 +164,8 @@ class Transactions:
             self._insist(meanwhile, self._producer.send_offsets_to_transaction, offsets, membership)
             self._may_have_landed = True
             self._insist(meanwhile, self._producer.commit_transaction)
-        except KafkaException as exception:
-            self._check(error := error_of(exception))
+        except _FAILURES as exception:
+            self._check(error := _error_in(exception))
             return self.abort() if error.txn_requires_abort() else self._give_up(error)
         self._open = self._may_have_landed = False
         self._failures, self._disconnects = 0, disconnects
@@ -175,8 +177,8 @@ class Transactions:
         try:
             if self._open:
                 self._insist(iter(()), self._producer.abort_transaction)
-        except KafkaException as exception:
-            return self._give_up(error_of(exception))
+        except _FAILURES as exception:
+            return self._give_up(_error_in(exception))
         self._open = self._failed = self._may_have_landed = False
         return self._after_failure()
 
@@ -238,7 +240,14 @@ def _repeat(call: Callable[..., None], arguments: Any, deadline: float, done: Fu
         try:
             call(*arguments, max(deadline - time.monotonic(), 0.1))
             done.set_result(None)
-        except KafkaException as exception:
-            if not error_of(exception).retriable() or time.monotonic() > deadline:
+        except _FAILURES as exception:
+            if not _error_in(exception).retriable() or time.monotonic() > deadline:
                 done.set_exception(exception)
             time.sleep(0.01)
+
+
+def _error_in(exception: KafkaException | SystemError) -> KafkaError:
+    if isinstance(exception, SystemError):
+        return KafkaError(KafkaError._FATAL, str(exception.__cause__ or exception), fatal=True)
+    error: KafkaError = exception.args[0]
+    return error
