@@ -20,13 +20,13 @@ from spasc.state.journal_files import JournalFiles
 from spasc.state.records import PRIOR_KEY, STREAM_PREFIX, Block, Head, Stored
 
 _SCHEMA = """
-PRAGMA page_size = 16384;
+PRAGMA page_size = 4096;
 PRAGMA locking_mode = EXCLUSIVE;
 PRAGMA journal_mode = WAL;
 PRAGMA journal_size_limit = 0;
 PRAGMA synchronous = OFF;
 PRAGMA secure_delete = ON;
-PRAGMA cache_size = -2048;
+PRAGMA cache_size = -8192;
 CREATE TABLE IF NOT EXISTS stored (
     key BLOB PRIMARY KEY, seen, time, pool_size, crc, parity, packed,
     CHECK (parity = seen + time + pool_size)
@@ -105,14 +105,15 @@ class Cache:
         self._db.commit()
 
     def put(self, checkpoints: Iterable[Stored]) -> None:
-        newest = {stored.key: stored for stored in checkpoints}.values()
+        # In key order, the index is walked once.
+        newest = sorted({stored.key: stored for stored in checkpoints}.values())
         self._db.executemany(_UPSERT, [stored for stored in newest if stored.packed])
         erased = [(stored.key,) for stored in newest if not stored.packed]
         self._db.executemany("DELETE FROM stored WHERE key = ?", erased)
 
     def streams(self, stream_ids: Sequence[bytes]) -> list[bytes]:
         """The checkpoints of those streams that have one."""
-        keys, found = [STREAM_PREFIX + stream_id for stream_id in stream_ids], []
+        keys, found = [STREAM_PREFIX + stream_id for stream_id in sorted(stream_ids)], []
         for start in range(0, len(keys), _KEYS_AT_ONCE):
             found += self._packed(keys[start : start + _KEYS_AT_ONCE])
         return found

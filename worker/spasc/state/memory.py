@@ -8,7 +8,7 @@ from spasc.units import Size
 # Python, the compiled kernels, the clients' queues and the batches on their way through.
 FIXED_BYTES = 400 << 20
 INPUT_BUFFER_BYTES = 48 << 20  # a part of that
-_SHARD_BYTES = 4 << 20  # SQLite's page cache, and buffers
+_SHARD_BYTES = 10 << 20  # SQLite's page cache, and buffers
 _STREAM_OVERHEAD = 256  # the allocator's headers on a stream's arrays
 _USABLE = 0.8  # the rest is lost between arrays that have grown and moved
 _LEAST_BYTES = 16 << 20
