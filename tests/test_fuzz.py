@@ -190,6 +190,7 @@ def test_a_cut_or_corrupt_file_is_refused(tmp_path, kind):
     with pytest.raises(UsageError, match=f"is a {kind}, and"):
         (Snapshot if kind == "prior" else read_prior)(file, options)
     cut = [whole[:size] for size in range(0, len(whole), 7)]
+    cut.append(whole[:-8] + bytes(8))
     for damaged in cut + [mutate(rng, whole) for _ in range(CASES // 4)]:
         if not damaged.startswith(whole):
             file.write_bytes(damaged)

@@ -28,6 +28,11 @@ _VERSION = struct.Struct("<H")
 _FRAME = struct.Struct("<III")  # its number, its size, and its checksum
 
 
+def _checksum(frame: bytes) -> int:
+    """Not 0 for an empty frame, so that a run of zeros does not pass for the end of the file."""
+    return zlib.crc32(frame, 1)
+
+
 class Header(msgspec.Struct):
     kind: str  # "prior" or "snapshot"
     shape: Shape
@@ -41,7 +46,7 @@ def writing(path: Path, header: Header) -> Iterator[Callable[[object], None]]:
 
     def add(frame: object) -> None:
         data = b"" if frame is None else msgspec.msgpack.encode(frame)
-        file.write(_FRAME.pack(next(numbers), len(data), zlib.crc32(data)) + data)
+        file.write(_FRAME.pack(next(numbers), len(data), _checksum(data)) + data)
 
     try:
         with tempfile.TemporaryDirectory(prefix=".spasc-", dir=path.parent) as folder:
@@ -92,7 +97,7 @@ class Archive:
                 for expected in itertools.count():
                     number, size, crc = _FRAME.unpack(self._read(file, _FRAME.size))
                     frame = self._read(file, size)
-                    if (number, crc) != (expected, zlib.crc32(frame)):
+                    if (number, crc) != (expected, _checksum(frame)):
                         raise self._damaged(f"is corrupt (frame {expected} fails its checksum)")
                     if not frame:
                         return
