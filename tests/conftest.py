@@ -29,13 +29,6 @@ def brokers(tmp_path_factory):
             yield broker.address
 
 
-@pytest.fixture
-def own_broker(tmp_path):
-    """A running broker that the test may stop, kill and start again."""
-    with Broker(tmp_path / "broker") as broker:
-        yield broker
-
-
 def docker_answers():
     import docker
 

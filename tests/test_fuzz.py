@@ -108,22 +108,21 @@ def stored_bytes(folder, options):
     history = drifting_records(0, streams=2, events=80)
     driver.feed(*history[:60])
     first = stored.seal(0, Pressure(everything=True))
-    log = records.encode_block(first.block, first.rows)
     stored.committed(first, [0], 0)
     driver.feed(*history[60:])
     second = stored.seal(0, Pressure())
-    log += records.encode_block(second.block, second.rows)
     stored.committed(second, [1], 1)
     expected = next_predictions(stored)
     cache.close()
-    return first.state_records[:-1] + second.state_records, log, expected
+    state = [*first.records, *second.records, records.encode_head(second.head)]
+    return state, first.last_block + second.last_block, expected
 
 
 def next_predictions(stored):
     batch, _ = decode(
         rows.EVENT, [json.dumps(event(s, "next", [0.1, 0.9, 0.5])).encode() for s in ("s0", "s1")]
     )
-    return stored.process(batch.addresses()).predictions
+    return stored.shard.process(batch.addresses()).predictions
 
 
 def restore(folder, options, state, log):

@@ -38,8 +38,7 @@ def test_labels_find_their_events_when_the_index_is_on_disk_too(stored):
     feed(stored, event("a", "expires"))
     first = shard.position
     feed(stored, *(event("a", number) for number in range(1000)))
-    shard.expiring(shard.read(shard.horizon, first))
-    shard.set_horizon(first)  # which starts another generation
+    shard.expire_some(first)  # which starts another generation
     feed(stored, event("a", 0), event("a", "new"))
     stored.cache.journal.spill(shard.core.ledger, most_bytes=0)
     assert [len(older.slots) > 0 for older in shard.core.ledger.events.generations] == [False, True]

@@ -63,10 +63,8 @@ def write(folder, options, cache):
         driver.feed(*part)
         sealed = stored.seal(1_700_000_000_000, Pressure(everything=everything))
         stored.committed(sealed, [], 0)
-        topics["state"] += sealed.state_records
-        topics["log"] += [
-            (None, value) for value in records.encode_block(sealed.block, sealed.rows)
-        ]
+        topics["state"] += [*sealed.records, records.encode_head(sealed.head)]
+        topics["log"] += [(None, value) for value in sealed.last_block]
     (folder / "topics.msgpack").write_bytes(msgspec.msgpack.encode(topics))
     with writing(folder / "snapshot", Header("snapshot", shape)) as add:
         snapshots.add_streams(add, snapshots.pieces_of(stored))

@@ -80,21 +80,18 @@ class Driver:
             addresses[chosen] = batch.addresses()
             alive.append(batch)
             self.refused += refusals.values()
-        self._process(addresses)
+        self._note(self.shard.process_all(addresses))
         return self.predictions[-1] if self.predictions else None
 
     def expire(self):
         """End the wait of all that has been processed."""
         end = self.shard.position
         while self.shard.horizon < end:
-            span = self.shard.read(self.shard.horizon, end)
-            self._process(self.shard.expiring(span))
-            self.shard.set_horizon(span.end)
+            self._note(self.shard.expire_some(end))
 
-    def _process(self, addresses):
-        while len(addresses):
-            outputs = self.shard.process(addresses)
-            made, addresses = outputs.predictions, addresses[outputs.done :]
+    def _note(self, all_outputs):
+        for outputs in all_outputs:
+            made = outputs.predictions
             columns = made.stream_ids, made.event_ids, made.labels, made.confidences, made.concepts
             names = "stream_id", "event_id", "label", "confidence", "concept"
             self.predictions += [

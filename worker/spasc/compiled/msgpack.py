@@ -4,7 +4,9 @@ msgspec turns a whole batch of objects into MessagePack, or back, in one call, s
 loops over fields. Kernels read only what msgspec has just written, and need not doubt it.
 """
 
-from typing import Any
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -12,10 +14,12 @@ import numpy as np
 from spasc.compiled.buffer import Buffer, append, extend
 from spasc.compiled.jit import inlined, kernel
 from spasc.compiled.raw import Bytes, view, wide
-from spasc.compiled.structs import Struct
+from spasc.compiled.structs import Struct, Vector
+from spasc.compiled.verbs import resize
 
 NIL, FALSE, TRUE, BINARY, FLOAT, UINT64, INT64 = 0xC0, 0xC2, 0xC3, 0xC6, 0xCB, 0xCF, 0xD3
 STRING, ARRAY, MAP = 0xDB, 0xDD, 0xDF
+_SLICE = 256  # rows
 
 
 class Reader(Struct):
@@ -130,22 +134,54 @@ def write_float(out: Buffer, value: float) -> None:
     write_integer(out, int(np.float64(value).view(np.int64)), FLOAT)
 
 
+class Packed(NamedTuple):
+    """A table's cells, not yet Python objects."""
+
+    cells: bytes
+    rows: int
+    width: int
+    slice_starts: list[int]
+
+    def columns(self) -> list[list[Any]]:
+        return self._columns(self.rows, 0, None)
+
+    def slices(self) -> Iterator[list[list[Any]]]:
+        """The columns of a few rows at a time, whose objects stay in the processor's cache."""
+        for number, (start, end) in enumerate(pairwise([*self.slice_starts, len(self.cells)])):
+            yield self._columns(min(self.rows - number * _SLICE, _SLICE), start, end)
+
+    def _columns(self, rows: int, start: int, end: int | None) -> list[list[Any]]:
+        header = bytes([ARRAY]) + (rows * self.width).to_bytes(4)
+        cells = msgspec.msgpack.decode(header + memoryview(self.cells)[start:end])
+        return [cells[column :: self.width] for column in range(self.width)]
+
+
 class Table(Struct):
     """Values that a kernel writes row by row, and Python takes column by column."""
 
     cells: Buffer
     rows: int
+    slice_starts: Vector[np.int64]
 
     def take(self, width: int) -> list[list[Any]]:
-        count, self.rows = self.rows * width, 0
-        if not count:
-            return [[] for _ in range(width)]
-        cells = msgspec.msgpack.decode(bytes([ARRAY]) + count.to_bytes(4) + self.cells.take())
-        return [cells[column::width] for column in range(width)]
+        return self.take_packed(width).columns() if self.rows else [[] for _ in range(width)]
+
+    def take_packed(self, width: int) -> Packed:
+        rows, self.rows = self.rows, 0
+        starts = self.slice_starts.tolist() if rows > _SLICE else [0] * (rows > 0)
+        return Packed(self.cells.take(), rows, width, starts)
 
 
 @inlined
 def add_row(table: Table) -> Buffer:
     """Where to write one more row's cells."""
+    if table.rows % _SLICE == 0:
+        _start_slice(table)
     table.rows += 1
     return table.cells
+
+
+@kernel
+def _start_slice(table: Table) -> None:
+    resize(table, "slice_starts", table.rows // _SLICE + 1)
+    table.slice_starts[table.rows // _SLICE] = table.cells.size

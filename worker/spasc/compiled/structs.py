@@ -98,6 +98,9 @@ def _describe(hint: Any) -> tuple[Kind, Any, int, int, int]:
     return marks[0], dtype, 0, SLOT_BYTES, 8
 
 
+_ANY_MEMORY = ctypes.c_char * 2**48  # making a type for each size would be slow
+
+
 class _Attribute:
     """A field as Python sees it. Arrays are views, good until the next `resize`."""
 
@@ -120,9 +123,9 @@ class _Attribute:
         if field.kind is Kind.LIST:
             item = get_args(self.hint)[0]
             return [item.at(address + row * field.item_bytes, struct) for row in range(rows)]
-        memory = (ctypes.c_char * (rows * columns * field.item_bytes)).from_address(address or 1)
+        memory = _ANY_MEMORY.from_address(address or 1)
         vars(memory)["owner"] = struct
-        array = np.frombuffer(memoryview(memory), field.item)
+        array = np.frombuffer(memoryview(memory), field.item, rows * columns)
         return array.reshape(rows, columns) if field.kind is Kind.MATRIX else array
 
     def __set__(self, struct: Struct, value: Any) -> None:

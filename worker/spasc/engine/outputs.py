@@ -7,7 +7,14 @@ import numpy as np
 
 from spasc.compiled import inlined, kernel, msgpack
 from spasc.compiled.buffer import Buffer
-from spasc.compiled.msgpack import add_row, write_bytes, write_float, write_integer, write_tag
+from spasc.compiled.msgpack import (
+    Packed,
+    add_row,
+    write_bytes,
+    write_float,
+    write_integer,
+    write_tag,
+)
 from spasc.compiled.raw import Bytes, wide
 from spasc.engine.core import Core
 from spasc.engine.stream import Stream, class_text
@@ -52,9 +59,13 @@ class Refused:
 @dataclass
 class Outputs:
     done: int  # how many of the rows were processed
-    predictions: Predictions
+    packed: Packed  # the predictions
     drifts: list[DriftEvent]
     refused: list[Refused]
+
+    @property
+    def predictions(self) -> Predictions:
+        return Predictions(*self.packed.columns())
 
 
 def take_outputs(core: Core, done: int) -> Outputs:
@@ -68,7 +79,7 @@ def take_outputs(core: Core, done: int) -> Outputs:
         Refused(index, refusals.explain(code, *widths), origin)
         for index, code, *widths, origin in zip(*core.refusals.take(5), strict=True)
     ]
-    return Outputs(done, Predictions(*core.predictions.take(7)), drifts, refused)
+    return Outputs(done, core.predictions.take_packed(7), drifts, refused)
 
 
 @kernel

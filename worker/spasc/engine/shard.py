@@ -1,7 +1,8 @@
 """The engine's face to Python. `run`, `replay` and the Python API all drive this."""
 
+import operator
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -28,6 +29,8 @@ from spasc.learners import load_learner
 from spasc.learners.interface import Step
 from spasc.units import milliseconds
 
+_EXPIRED_AT_ONCE = 256 << 10
+
 
 class Checkpoint(NamedTuple):
     stream_id: bytes
@@ -52,6 +55,8 @@ class Shard:
     def __init__(self, options: EngineOptions) -> None:
         self.options = options
         self.prior: bytes | None = None
+        # Gives streams' checkpoints. It is None for as long as every stream is in memory.
+        self.fetch: Callable[[Collection[bytes]], list[bytes]] | None = None
         self.learner = learner = load_learner(options.learner)
         self._workspace = learner.workspace(options)
         self._table, self._reader, self._eviction_slot = Table(), Reader(), 0
@@ -75,9 +80,21 @@ class Shard:
         self.set_horizon(FIRST_POSITION)
         weakref.finalize(self, checkpoints.release_streams, core).atexit = False
 
-    def process(self, addresses: Addresses) -> Outputs:
-        """Process rows in order, skipping address 0. A heavy batch ends early: see `done`."""
-        return take_outputs(self.core, join.process(self.core, addresses))
+    def process(self, addresses: Addresses, run: Callable[..., int] = operator.call) -> Outputs:
+        """Process rows in order, skipping address 0. A heavy batch ends early: see `done`.
+
+        `run` calls the kernel, which does not need the interpreter.
+        """
+        if self.fetch:
+            self.bring_back(self.absent(addresses)[1])
+        return take_outputs(self.core, run(join.process, self.core, addresses))
+
+    def process_all(self, addresses: Addresses) -> list[Outputs]:
+        outputs = []
+        while len(addresses):
+            outputs.append(self.process(addresses))
+            addresses = addresses[outputs[-1].done :]
+        return outputs
 
     @property
     def position(self) -> int:
@@ -94,9 +111,12 @@ class Shard:
         stop = read_rows(self.journal, start, min(end - start, most_bytes), batch)
         return Span(start, stop, batch, batch.addresses())
 
-    def expiring(self, span: Span) -> Addresses:
-        """Begin to expire the span at the horizon. `process` the result, then `set_horizon`."""
-        return recovery.select_expired(self.core, span.addresses, span.start)
+    def expire_some(self, target: int) -> list[Outputs]:
+        """End the wait of a slice of rows, so that the horizon moves towards `target`."""
+        span = self.read(self.horizon, target, _EXPIRED_AT_ONCE)
+        outputs = self.process_all(recovery.select_expired(self.core, span.addresses, span.start))
+        self.set_horizon(span.end)
+        return outputs
 
     def set_horizon(self, position: int) -> None:
         recovery.set_horizon(self.core, position)
@@ -114,6 +134,11 @@ class Shard:
         checkpoints.list_absent(self.core, addresses, everyone, self._table)
         indices, stream_ids = self._table.take(2)
         return indices, stream_ids
+
+    def bring_back(self, absent: Sequence[bytes]) -> None:
+        """Fetch streams that are not in memory, if they exist."""
+        if absent and self.fetch:
+            self.load(self.fetch(set(absent)))
 
     def load(self, packed: Sequence[bytes | memoryview]) -> None:
         """Bring absent streams into memory, from their checkpoints."""

@@ -22,7 +22,7 @@ def warm_up(options: EngineOptions) -> None:
     span = shard.read(shard.replay_from, shard.position)
     recovery.note_rows(shard.core, span.addresses, span.start)
     recovery.replay_rows(shard.core, span.addresses, span.start, span.addresses)
-    shard.expiring(span)
+    shard.expire_some(shard.position)
     shard.take_checkpoints(shard.position, 1)
     shard.load([])
     shard.locate(b"a")

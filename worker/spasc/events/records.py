@@ -1,7 +1,7 @@
 """Turns the records of a topic into rows, or refusals."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import repeat
 from operator import attrgetter
 from typing import Self
@@ -59,9 +59,9 @@ class Records(msgspec.Struct, array_like=True):
         self.values += later.values
 
     def after_first(self) -> Self:
-        return self.select(list(range(1, len(self.values))))
+        return self.select(range(1, len(self.values)))
 
-    def select(self, indices: list[int]) -> Self:
+    def select(self, indices: Sequence[int]) -> Self:
         columns = self.offsets, self.times, self.keys, self.values
         selected: list[list[object]] = [[column[at] for at in indices] for column in columns]
         return type(self)(self.kind, self.topic, self.partition, *selected)  # type: ignore[arg-type]

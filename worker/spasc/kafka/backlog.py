@@ -29,7 +29,7 @@ class Chunk:
     addresses: Addresses  # 0 for a record that is refused, or is not for this shard
     times: Times
     refusals: dict[int, Refusal]
-    shards: NDArray[np.int64] | None  # where each record belongs, unless all belong HERE
+    shards: NDArray[np.int64] | None = None  # where each record belongs, unless all belong HERE
     done: int = 0
 
 
@@ -43,7 +43,9 @@ class Backlog:
     def __init__(self, source: Source) -> None:
         self.source = source
         self._chunks: deque[Chunk] = deque()
+        self._unsorted: deque[Chunk] = deque()  # the newest of them
         self._count = self._row_bytes = 0
+        self.in_engine = 0  # how many of the first records are being processed
         self._past = np.empty(0, np.int64)
 
     @property
@@ -60,19 +62,24 @@ class Backlog:
 
     @property
     def _is_full(self) -> bool:
-        return self._count >= _MERGED_AT_ONCE + LOOKAHEAD or self._row_bytes > _MOST_ROW_BYTES
+        waiting = self._count - self.in_engine
+        too_large = self._row_bytes * waiting > _MOST_ROW_BYTES * self._count
+        return waiting >= _MERGED_AT_ONCE + LOOKAHEAD or too_large
 
     def decode_next(self, make_chunk: Callable[[Records], Chunk]) -> bool:
         """Decode a chunk, if the merge needs one. If `make_chunk` raises, the records stay."""
         if not self.source.unread or self._is_full:
             return False
         self._chunks.append(chunk := make_chunk(self.source.unread[0][0]))
+        self._unsorted.append(chunk)
         self.source.pop()
         self._count += len(chunk.times)
         self._row_bytes += chunk.rows.data.size
         return True
 
-    def lane(self) -> tuple[Lane, Addresses]:
+    def lane(self, sort_out: Callable[[Chunk], None]) -> tuple[Lane, Addresses]:
+        while self._unsorted:
+            sort_out(self._unsorted.popleft())
         source, nothing = self.source, np.empty(0, np.int64)
         patient = not source.fetching or time.monotonic() - source.heard_at < _PATIENCE_SECONDS
         more_coming = bool(source.unread) or (source.has_backlog and patient)
@@ -83,7 +90,7 @@ class Backlog:
 
     def take(self, count: int) -> Iterator[Taken]:
         """Remove the first records, which have been processed."""
-        self._count -= count
+        self._count, self.in_engine = self._count - count, 0
         while count:
             chunk = self._chunks[0]
             start, chunk.done = chunk.done, min(chunk.done + count, len(chunk.times))

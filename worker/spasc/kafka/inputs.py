@@ -23,7 +23,6 @@ _RECORD_OVERHEAD = 200  # Python's objects for one record
 _LEAST_BUFFER_BYTES = 256 << 10
 _USUAL_CALL_BYTES = 1 << 20
 _MOST_RECORDS = 4000
-_BATCHES_AT_ONCE = 2
 _SAMPLE_SECONDS = 0.05
 
 
@@ -67,10 +66,15 @@ class Source:
         seen = 0 if self.at_end else max(self.known_end, ends.get(self.partition, 0))
         return max(self.next_offset, seen)
 
-    def pop(self) -> Records:
-        records, weight = self.unread.popleft()
-        self.unread_bytes -= weight
-        return records
+    def pop(self) -> None:
+        self.unread_bytes -= self.unread.popleft()[1]
+
+    def drop_first(self) -> None:
+        records, weight = self.unread[0]
+        if len(records.values) > 1:
+            self.unread[0] = records.after_first(), weight
+        else:
+            self.pop()
 
 
 class Reader:
@@ -94,10 +98,6 @@ class Reader:
 
     def close(self) -> None:
         self._consumer.close()
-
-    def catch_up(self) -> bool:
-        """Read some of what has been fetched, without waiting. Return whether there is more."""
-        return all(self.read(0, expect_many=True) for _ in range(_BATCHES_AT_ONCE))
 
     def read(self, timeout: float, expect_many: bool) -> bool:
         """Read one batch, and return whether it was full.

@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from itertools import repeat
+from itertools import repeat, starmap
 
 import msgspec
 
+from spasc.compiled.msgpack import Packed
 from spasc.engine.merge import Times
-from spasc.engine.outputs import Outputs
+from spasc.engine.outputs import Outputs, Predictions
 from spasc.events.formats.codecs import encoder
 from spasc.events.messages import Drift, Prediction
 from spasc.events.records import Original
@@ -37,24 +38,37 @@ class Writers:
 class Outbox:
     writers: Writers
     send: Callable[[Batch], None]
-    batches: list[Batch] = field(default_factory=list)
+    sent: list[Batch | Packed] = field(default_factory=list)  # predictions stay packed
     # For the metrics, which count only what is committed.
     counts: Counter[tuple[Metric, str]] = field(default_factory=Counter)
     event_times: list[Times] = field(default_factory=list)
 
     def add(self, batch: Batch) -> Batch:
-        self.batches.append(batch)
+        self.sent.append(batch)
         self.send(batch)
         return batch
 
-    def add_outputs(self, outputs: Outputs) -> None:
-        """Refusals of events are left out, since only the caller has those records."""
-        writers, options, made = self.writers, self.writers.options, outputs.predictions
-        if made.keys:
+    def send_again(self) -> None:
+        for item in self.sent:
+            if isinstance(item, Batch):
+                self.send(item)
+            else:
+                self._send_predictions(item)
+
+    def _send_predictions(self, packed: Packed) -> None:
+        options = self.writers.options
+        for made in starmap(Predictions, packed.slices()):
             columns = made.stream_ids, made.event_ids, made.labels, made.confidences, made.concepts
             events = list(map(Prediction, *columns, repeat(options.group), made.probabilities))
-            self.add(Batch(options.predictions_topic, made.keys, writers.predictions(events)))
-            self.counts[catalogue.PREDICTIONS, ""] += len(events)
+            self.send(Batch(options.predictions_topic, made.keys, self.writers.predictions(events)))
+
+    def add_outputs(self, outputs: Outputs) -> None:
+        """Refusals of events are left out, since only the caller has those records."""
+        writers, options = self.writers, self.writers.options
+        if outputs.packed.rows:
+            self.sent.append(outputs.packed)
+            self._send_predictions(outputs.packed)
+            self.counts[catalogue.PREDICTIONS, ""] += outputs.packed.rows
         if outputs.drifts:
             drifts = [
                 Drift(d.stream_id, d.event_id, d.kind, d.concept, d.previous, options.group)
@@ -83,4 +97,4 @@ class Outbox:
         self.counts[catalogue.DEAD_LETTERS, refusal.reason.value] += 1
 
     def clear(self) -> None:
-        self.batches, self.counts, self.event_times = [], Counter(), []
+        self.sent, self.counts, self.event_times = [], Counter(), []

@@ -1,44 +1,44 @@
 """A shard that this worker owns: from its inputs, through the engine, to its outbox."""
 
+import functools
 import logging
 import time
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 import msgspec
-import numpy as np
 
-from spasc.engine.merge import merge
 from spasc.engine.outputs import Outputs
 from spasc.engine.recovery import Addresses
-from spasc.events import rows
-from spasc.events.records import Decode, Records, rows_from_records
+from spasc.events.records import Decode, Records
 from spasc.events.refusals import Reason, Refusal
-from spasc.kafka.backlog import HERE, Backlog, Chunk, Taken
+from spasc.kafka.aside import Meanwhile, run_aside
+from spasc.kafka.backlog import Taken
 from spasc.kafka.cluster import PARTITIONERS, Partition
 from spasc.kafka.forwarding import (
     Bundle,
     Forget,
     Nothing,
     SetPrior,
-    bundles,
     decode_forwarded,
     encode_forwarded,
 )
 from spasc.kafka.group import Group
 from spasc.kafka.inputs import FORWARDED, Source
+from spasc.kafka.intake import Intake, Placement
 from spasc.kafka.outbox import Outbox
+from spasc.kafka.publisher import Processed, Publisher
 from spasc.kafka.seeding import Seeding
 from spasc.kafka.transaction import Batch
-from spasc.monitoring import catalogue
 from spasc.state.progress import Progress
-from spasc.state.records import encode_block
+from spasc.state.records import PART_BYTES, encode_head
 from spasc.state.snapshots import Snapshot
 from spasc.state.stored_shard import Pressure, Sealed, StoredShard
 
 log = logging.getLogger(__name__)
 
 _FORWARDED_SECONDS = 0.02  # in one turn
+_FEW_ROWS = 200  # are not worth handing to another thread
 
 
 class OwnedShard:
@@ -52,19 +52,20 @@ class OwnedShard:
         snapshot: Snapshot | None,
     ) -> None:
         self.number, self.stored, self.outbox = number, stored, outbox
-        self._group, self._decoders = group, decoders
-        self._shard_of = PARTITIONERS[outbox.writers.options.partitioner][0]
+        self._group = group
         self._topic_ids = dict(group.ids)  # those that its offsets belong to
+        self._progress = progress = Progress(stored.head)
+        shard_of, _ = PARTITIONERS[outbox.writers.options.partitioner]
+        placement = Placement(number, group.shards, shard_of)
         self.sources: list[Source] = []
-        self._backlogs: list[Backlog] = []
-        self._sealed: tuple[Sealed, Batch, Batch] | None = None
-        self._progress = Progress(stored.head)
+        self.intake = Intake(placement, decoders, stored.shard, progress)
+        self._publisher = Publisher(outbox, progress, group.internal.forward)
+        self._logged: list[Batch] = []  # in this transaction
+        self._sealed: tuple[Sealed, Batch] | None = None
         self._caught_up_on_orders = False
         self._seeding = None
         if snapshot and (seed := stored.head.seed) and not seed.complete:
-            self._seeding = Seeding(
-                snapshot, seed, lambda s: self._shard_of(s, group.shards) == number
-            )
+            self._seeding = Seeding(snapshot, seed, placement.owns)
         self.must_commit, self._touched = True, False
         self.aged_position = 0  # streams that changed before this are due for a checkpoint
         self.expired_position = 0  # where the horizon is to go
@@ -75,14 +76,13 @@ class OwnedShard:
         if source.kind == FORWARDED:
             self._forwarded = source
         else:
-            self._backlogs.append(Backlog(source))
-            self._backlogs.sort(key=lambda backlog: backlog.source.kind)  # features win a tie
+            self.intake.add(source)
 
     def offsets(self) -> dict[Partition, int]:
         """For each input, the offset of the first record that has not been processed."""
         forwarded = self._forwarded
         first = forwarded.unread[0][0].offsets[0] if forwarded.unread else forwarded.next_offset
-        return {b.source.partition: b.offset for b in self._backlogs} | {forwarded.partition: first}
+        return self.intake.offsets() | {forwarded.partition: first}
 
     def lag(self, ends: Mapping[Partition, int]) -> int:
         offsets = self.offsets()
@@ -92,113 +92,54 @@ class OwnedShard:
     def is_seeding(self) -> bool:
         return self._seeding is not None
 
-    def advance(self) -> bool:
-        """Process one batch. Return whether there was one."""
+    def advance(self, meanwhile: Meanwhile) -> bool:
+        """Process one batch, and return whether there was one. It has yet to be `publish`ed."""
         if self._seeding and not self.must_commit:
             self._seeding.advance(self.stored)
             self.must_commit = True
         # A group's first predictions come after its first head, which marks them as its own.
         if self._seeding or self.stored.is_new:
             return False
-        forwarded = self._take_forwarded()
+        forwarded = self._take_forwarded(meanwhile)
         if self._progress.erasures:
             self.stored.erase(self._progress.due_erasures(self.offsets()))
         # What was ordered while the shard had no owner comes before its backlog.
         self._caught_up_on_orders |= not (self._forwarded.has_backlog or self._forwarded.unread)
-        if not self._caught_up_on_orders:
+        if not self._caught_up_on_orders or not len(batch := self.intake.next_batch()):
             return forwarded
-        if all(backlog.is_empty for backlog in self._backlogs):
-            return forwarded
-        for _ in self.decode_ahead():
-            pass
-        lanes, addresses = zip(*(backlog.lane() for backlog in self._backlogs), strict=True)
-        order = merge(lanes)
-        if not len(order):
-            return forwarded
-        batch = np.concatenate(addresses)[order]
-        outputs = self.stored.process(batch)
-        bounds = np.cumsum([len(lane.times) for lane in lanes])
-        counts = np.bincount(
-            np.searchsorted(bounds, order[: outputs.done], "right"), minlength=len(lanes)
-        )
-        taken = [
-            t
-            for b, count in zip(self._backlogs, counts.tolist(), strict=True)
-            for t in b.take(count)
-        ]
-        self._publish(outputs, batch, taken)
-        for part in taken:
-            self._divert(part)
+        outputs = self._process(batch, meanwhile)
+        self._publisher.waiting.append(Processed(outputs, batch, self.intake.take(outputs.done)))
         return True
 
-    def decode_ahead(self) -> Iterator[None]:
-        """Decode what the merge needs, a chunk at a time. It may be done while sealed."""
-        for backlog in self._backlogs:
-            while backlog.decode_next(self._decode):
-                yield
+    def _process(self, batch: Addresses, meanwhile: Meanwhile) -> Outputs:
+        shard = self.stored.shard
+        if len(batch) <= _FEW_ROWS:
+            outputs = shard.process(batch)
+        else:
+            outputs = shard.process(batch, functools.partial(run_aside, meanwhile))
+        # What Kafka has had already does not hold up the commit.
+        if self.stored.unlogged_bytes >= PART_BYTES:
+            self._log(self.stored.next_block(int(time.time() * 1000)))
+        return outputs
 
-    def _decode(self, records: Records) -> Chunk:
-        batch, refusals = rows_from_records(records, self._decoders[records.kind])
-        addresses, shards = batch.addresses(), None
-        if done_before := self._progress.done_before(records):
-            for index, stream_id in zip(*self.stored.shard.absent(addresses, True), strict=True):
-                if (
-                    records.offsets[index]
-                    < done_before[self._shard_of(stream_id, len(done_before))]
-                ):
-                    addresses[index] = 0
-        # A stream that is in memory is known to be this shard's, so few ids need hashing.
-        indices, stream_ids = self.stored.shard.absent(addresses)
-        homes = [self._shard_of(stream_id, self._group.shards) for stream_id in stream_ids]
-        if homes.count(self.number) < len(homes):
-            shards = np.full(len(addresses), HERE)
-            shards[indices] = homes
-            shards[shards == self.number] = HERE
-            addresses[shards != HERE] = 0
-        return Chunk(records, batch, addresses, np.array(records.times), refusals, shards)
+    def _log(self, parts: list[bytes]) -> None:
+        batch = Batch(self._group.internal.log, [None] * len(parts), parts, self.number, offsets=[])
+        self._logged.append(self.outbox.add(batch))
 
-    def _publish(self, outputs: Outputs, batch: Addresses, taken: list[Taken]) -> None:
-        self.outbox.add_outputs(outputs)
-        refused_events = {int(batch[r.index]): r.refusal for r in outputs.refused if not r.origin}
-        for chunk, start, end in taken if refused_events else ():
-            for index, address in enumerate(chunk.addresses[start:end].tolist(), start):
-                if refusal := refused_events.get(address):
-                    self.outbox.add_dead_letter(chunk.records.original(index), refusal)
+    def publish(self) -> None:
+        """This keeps away from the engine."""
+        self._publisher.publish()
 
-    def _divert(self, taken: Taken) -> None:
-        """Deal with the records that did not go to the engine."""
-        (chunk, start, end), outbox = taken, self.outbox
-        if chunk.records.kind == rows.EVENT:
-            outbox.event_times.append(chunk.times[start:end][chunk.addresses[start:end] != 0])
-        for index in sorted(index for index in chunk.refusals if start <= index < end):
-            outbox.add_dead_letter(chunk.records.original(index), chunk.refusals[index])
-        if chunk.shards is None:
-            return
-        shards, name = (
-            chunk.shards[start:end],
-            "features" if chunk.records.kind == rows.EVENT else "labels",
-        )
-        for shard in np.unique(shards[shards != HERE]).tolist():
-            indices = (start + np.flatnonzero(shards == shard)).tolist()
-            values = list(bundles(chunk.records, indices))
-            outbox.add(Batch(self._group.internal.forward, [None] * len(values), values, shard))
-            self._progress.note_sent(chunk.records, indices, shard)
-            outbox.counts[catalogue.FORWARDED, name] += len(indices)
-
-    def _take_forwarded(self) -> bool:
+    def _take_forwarded(self, meanwhile: Meanwhile) -> bool:
         """Process some of what the forward topic has brought, as it comes."""
         source, deadline = self._forwarded, time.monotonic() + _FORWARDED_SECONDS
         any_came = bool(source.unread)
         while source.unread and time.monotonic() < deadline:
-            records = source.unread[0][0]
-            self._obey(records)
-            if len(records.values) == 1:
-                source.pop()
-            else:
-                source.unread[0] = records.after_first(), source.unread[0][1]
+            self._obey(source.unread[0][0], meanwhile)
+            source.drop_first()
         return any_came
 
-    def _obey(self, records: Records) -> None:
+    def _obey(self, records: Records, meanwhile: Meanwhile) -> None:
         """Act on the first of the records."""
         try:
             message = decode_forwarded(records.values[0] or b"")
@@ -207,13 +148,7 @@ class OwnedShard:
             self.outbox.add_dead_letter(records.original(0), Refusal(Reason.MALFORMED, detail))
             return
         if isinstance(message, Bundle):
-            chunk = self._decode(message.records)
-            whole, done = Taken(chunk, 0, len(chunk.times)), 0
-            for outputs in self.stored.process_all(chunk.addresses):
-                self._publish(outputs, chunk.addresses[done:], [whole])
-                done += outputs.done
-            self._divert(whole)
-            self._progress.note_received(message.records)
+            self._receive(message.records, meanwhile)
         elif isinstance(message, Forget):
             self.stored.erase([message.stream_id.encode()])
             self._progress.erase_again(message.stream_id, message.ends, self.offsets())
@@ -225,6 +160,15 @@ class OwnedShard:
                 records.offsets[0],
                 records.topic,
             )
+
+    def _receive(self, records: Records, meanwhile: Meanwhile) -> None:
+        self.intake.sort_out(chunk := self.intake.decode(records))
+        start = 0
+        while start < len(chunk.addresses):
+            outputs = self._process(batch := chunk.addresses[start:], meanwhile)
+            taken = Taken(chunk, start, start := start + outputs.done)
+            self._publisher.waiting.append(Processed(outputs, batch, [taken]))
+        self._progress.note_received(records)
 
     def touch(self) -> None:
         """Write to each internal topic with the next commit, even if the shard is idle.
@@ -249,8 +193,9 @@ class OwnedShard:
         return self._sealed is not None
 
     def seal(self, now: int, pressure: Pressure) -> None:
-        """Add the block, the checkpoints and the head to the outbox."""
-        internal, progress = self._group.internal, self._progress
+        """Add all that the commit lacks to the outbox, and last the head."""
+        self.publish()
+        progress, has_rows = self._progress, self.stored.unlogged_bytes > 0
         sealed = self.stored.seal(
             now,
             pressure._replace(everything=self.is_seeding),
@@ -259,19 +204,21 @@ class OwnedShard:
             erasures=dict(progress.erasures),
             seed=self._seeding.seed if self._seeding else self.stored.head.seed,
         )
-        *checkpoints, (head_key, head) = sealed.state_records
-        keys, values = [key for key, _ in checkpoints], [value for _, value in checkpoints]
-        blocks = encode_block(sealed.block, sealed.rows) if sealed.rows or self._touched else []
-        log_batch = Batch(internal.log, [None] * len(blocks), blocks, self.number, offsets=[])
-        head_batch = Batch(internal.state, [head_key], [head], self.number, offsets=[])
-        for batch in log_batch, Batch(internal.state, keys, values, self.number), head_batch:
-            self.outbox.add(batch)
-        self._sealed = sealed, log_batch, head_batch
+        if has_rows or self._touched:
+            self._log(sealed.last_block)
+        topic, (head_key, head) = self._group.internal.state, encode_head(sealed.head)
+        if sealed.records:
+            keys, values = zip(*sealed.records, strict=True)
+            self.outbox.add(Batch(topic, keys, values, self.number))
+        head_batch = Batch(topic, [head_key], [head], self.number, offsets=[])
+        self._sealed = sealed, self.outbox.add(head_batch)
 
     def committed(self) -> None:
         assert self._sealed
-        (sealed, log_batch, head_batch), self._sealed = self._sealed, None
+        (sealed, head_batch), self._sealed = self._sealed, None
+        log_offsets = [offset for batch in self._logged for offset in batch.offsets or ()]
+        self._logged = []
         self.must_commit = self._touched = False
         if self._seeding and self._seeding.seed.complete:
             self._seeding = None
-        self.stored.committed(sealed, log_batch.offsets or [], max(head_batch.offsets or [-1]))
+        self.stored.committed(sealed, log_offsets, max(head_batch.offsets or [-1]))

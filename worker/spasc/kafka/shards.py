@@ -98,7 +98,7 @@ class Shards:
                 for source in shard.sources:
                     self.watcher.processed.pop(source.partition, None)
                 shard.stored.cache.close()
-                if shard.outbox.batches and not outcome:
+                if shard.outbox.sent and not outcome:
                     outcome = self.transactions.abort()
         if outcome:
             self._failed(outcome)
@@ -182,8 +182,7 @@ class Shards:
         if self.aborted:
             self.aborted = False
             for shard in self.active.values():
-                for batch in shard.outbox.batches:
-                    self.transactions.send(batch)
+                shard.outbox.send_again()
         for shard in self.active.values():
             pressure = Pressure(shard.aged_position, plan.excess_bytes(shard.stored))
             if not shard.is_sealed and shard.has_news(pressure):

@@ -42,7 +42,7 @@ class Tools(contextlib.AbstractContextManager["Tools"]):
         name = stream_id.encode()
         with self._restored(self._shard_of(name), only=name) as stored:
             if not stored.shard.locate(name):
-                stored.load([name])
+                stored.shard.bring_back([name])
             return stored.shard.summary(name)
 
     def forget(self, stream_id: str) -> bool:

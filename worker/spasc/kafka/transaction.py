@@ -7,7 +7,7 @@ import struct
 import threading
 import time
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 from itertools import repeat
@@ -16,7 +16,8 @@ from typing import Any
 from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
 from spasc.errors import SpascError
-from spasc.kafka.cluster import PARTITIONERS, check_access
+from spasc.kafka.aside import Meanwhile, work_until
+from spasc.kafka.cluster import PARTITIONERS, check_access, error_of
 from spasc.kafka.group import Group
 from spasc.kafka.topics import MAX_FORWARDED_BYTES
 
@@ -140,10 +141,9 @@ class Transactions:
                 sent.extend(map(produce, repeat(batch.topic), values, keys, *map(repeat, extras)))
             except BufferError:
                 self._producer.poll(0.01)
-        self._producer.poll(0)
 
     def commit(
-        self, offsets: list[TopicPartition], membership: bytes, meanwhile: Iterator[None]
+        self, offsets: list[TopicPartition], membership: bytes, meanwhile: Meanwhile
     ) -> Outcome:
         """Commit the records and the offsets, if the member is still the group's.
 
@@ -157,8 +157,7 @@ class Transactions:
             self._begin()
             # With its head stored before its offsets are, a transaction that has passed the
             # broker's check of membership is one that any restore sees, and waits for.
-            while self._producer.flush(0) and next(meanwhile, True) is None:
-                pass
+            work_until(lambda: not self._producer.flush(0), meanwhile)
             if self._producer.flush(TIMEOUT_SECONDS):
                 raise KafkaException(_NO_ANSWER)
             self._insist(meanwhile, self._producer.send_offsets_to_transaction, offsets, membership)
@@ -193,9 +192,7 @@ class Transactions:
         sure = seen == self._disconnects and not self._may_have_landed
         return Outcome.ABORTED if sure else Outcome.UNKNOWN
 
-    def _insist(
-        self, meanwhile: Iterator[None], call: Callable[..., None], *arguments: Any
-    ) -> None:
+    def _insist(self, meanwhile: Meanwhile, call: Callable[..., None], *arguments: Any) -> None:
         """Make a call that waits for Kafka, for no longer than the transaction could live.
 
         It runs on a thread that can be abandoned, since librdkafka may never return from it if
@@ -205,8 +202,7 @@ class Transactions:
         threading.Thread(
             target=_repeat, args=(call, arguments, deadline, done), daemon=True
         ).start()
-        while not done.done() and next(meanwhile, True) is None:
-            pass
+        work_until(done.done, meanwhile)
         try:
             done.result(TIMEOUT_SECONDS + 1)
         except TimeoutError:
@@ -249,5 +245,4 @@ def _repeat(call: Callable[..., None], arguments: Any, deadline: float, done: Fu
 def _error_in(exception: KafkaException | SystemError) -> KafkaError:
     if isinstance(exception, SystemError):
         return KafkaError(KafkaError._FATAL, str(exception.__cause__ or exception), fatal=True)
-    error: KafkaError = exception.args[0]
-    return error
+    return error_of(exception)

@@ -76,7 +76,7 @@ class Upkeep:
     def _expire(self, shard: OwnedShard) -> None:
         deadline = time.monotonic() + _BUDGET_SECONDS
         while shard.stored.shard.horizon < shard.expired_position and time.monotonic() < deadline:
-            for outputs in shard.stored.expire(shard.expired_position):
+            for outputs in shard.stored.shard.expire_some(shard.expired_position):
                 shard.outbox.add_outputs(outputs)
 
     def _trim(self, shard: OwnedShard) -> None:

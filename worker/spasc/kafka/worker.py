@@ -3,6 +3,7 @@
 import contextlib
 import gc
 import logging
+import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -10,6 +11,7 @@ from typing import Any, Self
 
 from spasc.engine.warm_up import warm_up
 from spasc.errors import UnavailableError
+from spasc.kafka.aside import Meanwhile
 from spasc.kafka.group import Group
 from spasc.kafka.options import WorkerOptions
 from spasc.kafka.outbox import Writers
@@ -27,6 +29,8 @@ _IDLE_SECONDS = 0.1  # the longest wait for input, between looks at the group
 _GATHER_SECONDS = 0.02  # with a commit ahead, input is left to gather for up to this long
 _TURN_SECONDS = 0.01  # the least that shards get in one turn, even if a commit is due
 _RETRY_SECONDS = 1
+_READS_IN_A_COMMIT = 8
+_SWITCH_SECONDS = 0.0002  # how long another thread waits for the interpreter, to start a kernel
 
 
 class Worker:
@@ -75,6 +79,7 @@ class Worker:
         # A batch makes thousands of objects and no cycles. Collecting among them is wasted time.
         gc.freeze()
         gc.set_threshold(100_000)
+        sys.setswitchinterval(_SWITCH_SECONDS)
         while not stop.is_set():
             self.step()
 
@@ -88,17 +93,22 @@ class Worker:
         self.health.ready = can_write and shards.is_ready
         if not can_write:
             return
-        until_commit = max(self._commit_at - time.monotonic(), 0)
-        if self._busy:
-            shards.reader.catch_up()
-        elif until_commit:
-            shards.reader.read(min(until_commit, _GATHER_SECONDS), expect_many=True)
-        else:
-            shards.reader.read(_IDLE_SECONDS / (10 if shards.restoring else 1), expect_many=False)
+        # Records that wait go cold in the processor's caches, so none are read before they must be.
+        if not self._busy:
+            self._read()
         self._busy, self._turn_ends = False, max(self._commit_at, time.monotonic() + _TURN_SECONDS)
         shards.for_each(self._advance)
+        if not self._busy:
+            shards.for_each(OwnedShard.publish)
         if time.monotonic() >= self._commit_at:
             self._commit()
+
+    def _read(self) -> None:
+        reader, until_commit = self._shards.reader, self._commit_at - time.monotonic()
+        if until_commit > 0:
+            reader.read(min(until_commit, _GATHER_SECONDS), expect_many=True)
+        else:
+            reader.read(_IDLE_SECONDS / (10 if self._shards.restoring else 1), expect_many=False)
 
     def _advance(self, shard: OwnedShard) -> None:
         if time.monotonic() > self._turn_ends:
@@ -106,17 +116,29 @@ class Worker:
         elif time.monotonic() > self._decode_at:
             self._shards.to_back(shard)
             with self._waiting_for_formats():
-                self._busy |= shard.advance()
+                self._busy |= shard.advance(self._beside_the_engine())
 
-    def _read_ahead(self) -> Iterator[None]:
-        """Work that changes no state, for the time that a commit takes."""
-        more = self._busy
-        while more and time.monotonic() > self._decode_at:
-            for shard in self._shards.active.values():
-                with self._waiting_for_formats():
-                    yield from shard.decode_ahead()
-            more = self._shards.reader.read(0, expect_many=True)
+    def _beside_the_engine(self) -> Meanwhile:
+        for shard in self._shards.active.values():
+            shard.publish()
             yield
+        yield from self._read_ahead(reads=1)
+
+    def _read_ahead(self, reads: int) -> Meanwhile:
+        """Work that changes no state, so it can go on beside the engine or a commit."""
+        yield from self._decode_ahead()
+        for _ in range(reads):
+            more = self._shards.reader.read(0, expect_many=True)
+            yield from self._decode_ahead()
+            if not more:
+                return
+            yield
+
+    def _decode_ahead(self) -> Meanwhile:
+        for shard in self._shards.active.values():
+            if time.monotonic() > self._decode_at:
+                with self._waiting_for_formats():
+                    yield from shard.intake.decode_ahead()
 
     @contextlib.contextmanager
     def _waiting_for_formats(self) -> Iterator[None]:
@@ -128,6 +150,6 @@ class Worker:
 
     def _commit(self) -> None:
         started = time.monotonic()
-        if self._shards.commit(meanwhile=self._read_ahead()):
+        if self._shards.commit(meanwhile=self._read_ahead(_READS_IN_A_COMMIT)):
             self._commit_at = started + self._interval
         self._upkeep.run()

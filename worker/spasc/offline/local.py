@@ -1,6 +1,8 @@
 """A shard whose whole journal is in memory, for `replay` and the Python API."""
 
+import operator
 from collections import deque
+from collections.abc import Callable
 from dataclasses import replace
 from time import monotonic
 
@@ -50,21 +52,11 @@ class LocalShard(Shard):
             answers, drifts=drifts, refused_events=refused_events, refused_labels=refused_labels
         )
 
-    def process_all(self, addresses: Addresses) -> list[DriftEvent]:
-        drifts = []
-        while len(addresses):
-            outputs = self.process(addresses)
-            drifts += outputs.drifts
-            addresses = addresses[outputs.done :]
-        return drifts
-
     def expire(self, position: int) -> list[DriftEvent]:
         """End the wait of the rows before `position`, and free them."""
         drifts = []
         while self.horizon < position:
-            span = self.read(self.horizon, position)
-            drifts += self.process_all(self.expiring(span))
-            self.set_horizon(span.end)
+            drifts += [drift for outputs in self.expire_some(position) for drift in outputs.drifts]
         self.drop_expired_tail()
         return drifts
 
@@ -79,8 +71,8 @@ class TimedShard(LocalShard):
         self._wait, self._most_bytes = options.label_wait.total_seconds(), pending_bytes
         self._deadlines: deque[tuple[float, int]] = deque()  # each for the rows before a position
 
-    def process(self, addresses: Addresses) -> Outputs:
-        outputs = super().process(addresses)
+    def process(self, addresses: Addresses, run: Callable[..., int] = operator.call) -> Outputs:
+        outputs = super().process(addresses, run)
         self._start_waits()
         return outputs
 

@@ -111,7 +111,7 @@ class Cache:
         erased = [(stored.key,) for stored in newest if not stored.packed]
         self._db.executemany("DELETE FROM stored WHERE key = ?", erased)
 
-    def streams(self, stream_ids: Sequence[bytes]) -> list[bytes]:
+    def streams(self, stream_ids: Iterable[bytes]) -> list[bytes]:
         """The checkpoints of those streams that have one."""
         keys, found = [STREAM_PREFIX + stream_id for stream_id in sorted(stream_ids)], []
         for start in range(0, len(keys), _KEYS_AT_ONCE):

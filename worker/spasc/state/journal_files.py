@@ -3,7 +3,8 @@
 import contextlib
 import os
 import tempfile
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import IO
 
@@ -23,7 +24,7 @@ class JournalFiles:
         self._descriptors: dict[int, int] = {}
         self._spilled: dict[int, IO[bytes]] = {}
         self._zeroed = 0
-        self._writing: Future[None] | None = None
+        self._writing: list[Future[None]] = []
         for path in folder.glob("[0-9]*.journal"):
             self._open(int(path.stem))
 
@@ -42,14 +43,16 @@ class JournalFiles:
             written = os.pwrite(self._open(number), rest[: FILE_BYTES - offset], offset)
             position, rest = position + written, rest[written:]
 
-    def start_writing(self, position: int, data: memoryview) -> None:
+    def start_writing(self, pieces: Sequence[tuple[int, memoryview]]) -> None:
         """Write on another thread. Bytes past the committed end are never read, so this need not
         wait for their commit."""
-        self._writing = _DISK.submit(self.write, position, data)
+        self._writing += [_DISK.submit(self.write, *piece) for piece in pieces]
 
     def finish_writing(self) -> None:
-        if self._writing:
-            self._writing.result()
+        writing, self._writing = self._writing, []
+        wait(writing)
+        for write in writing:
+            write.result()
 
     def attach(self, journal: Journal) -> None:
         """Have the engine read from the files that there are now."""

@@ -122,7 +122,7 @@ def take_in(stored: StoredShard, frame: Frame, is_ours: Callable[[bytes], bool])
         if piece.packed:
             transfer.adopt_stream(shard.core, np.frombuffer(piece.packed, np.uint8))
         elif not shard.locate(piece.stream_id):
-            stored.load([piece.stream_id])
+            shard.bring_back([piece.stream_id])
         if piece.rows:
             data = np.frombuffer(piece.rows, np.uint8).copy()
             transfer.adopt_rows(shard.core, shard.locate(piece.stream_id), data)

@@ -11,8 +11,6 @@ import numpy as np
 
 from spasc.engine import recovery
 from spasc.engine.options import EngineOptions
-from spasc.engine.outputs import Outputs
-from spasc.engine.recovery import Addresses
 from spasc.engine.residents import POOL_SIZES
 from spasc.engine.shard import Checkpoint, Shard, Span
 from spasc.errors import DamagedStateError
@@ -28,7 +26,7 @@ from spasc.state.records import PRIOR_KEY, STREAM_PREFIX, Block, Head, Record, S
 # restore replays a few times the size of the state.
 REPLAY_FACTOR = 4
 LEAST_REPLAY_BYTES = 64 << 20  # which replays in a fraction of a second
-_SLICE_BYTES = 1 << 20  # of checkpoints in one commit, beyond the size of its block
+_LEAST_SLICE_BYTES, _AGED_SLICE_BYTES, _MOST_SLICE_BYTES = 64 << 10, 1 << 20, 32 << 20
 _STREAMS_CHECKED_FOR_IDLENESS = 2000
 
 
@@ -37,10 +35,10 @@ class Sealed:
     """All that one commit stores for a shard."""
 
     head: Head
-    block: Block
-    rows: memoryview  # of the journal's tail
+    time: int
+    last_block: list[bytes]  # the log's records, for the rows that were in no block yet
     checkpoints: list[Stored]
-    state_records: list[Record]
+    records: list[Record]  # of the checkpoints
 
 
 class Pressure(NamedTuple):
@@ -56,7 +54,7 @@ class StoredShard:
         self.shard, self.cache, self.head = Shard(options), cache, head
         self._has_new_prior = False
         self._idle_cursor = 0
-        self._some_on_disk = False  # whether any stream may be on disk alone
+        self._logged = head.position  # the end of the last block
         self.shard.journal.tail_start = head.position
         cache.journal.attach(self.shard.journal)
 
@@ -69,7 +67,7 @@ class StoredShard:
         prior = self.cache.prior()
         if only is None and len(prior or b"") != head.prior_bytes:
             raise DamagedStateError("the prior is missing")
-        self._some_on_disk, shard.core.digest = bool(pool_sizes), digest
+        shard.fetch, shard.core.digest = self.cache.streams if pool_sizes else None, digest
         for size, count in pool_sizes.items():
             shard.residents.pool_sizes[min(size, POOL_SIZES - 1)] += count
         shard.set_prior(prior)
@@ -89,7 +87,7 @@ class StoredShard:
         if only is not None:
             wanted[[at for at, other in zip(indices, stream_ids, strict=True) if other != only]] = 0
             stream_ids = [only] if only in stream_ids else []
-        self.load(stream_ids)
+        self.shard.bring_back(stream_ids)
         recovery.replay_rows(self.shard.core, span.addresses, span.start, wanted)
 
     def spans(self, start: int, end: int | None = None) -> Iterator[Span]:
@@ -99,26 +97,10 @@ class StoredShard:
             yield span
             start = span.end
 
-    def load(self, absent: Sequence[bytes]) -> None:
-        """Bring streams that are not in memory there, if they exist."""
-        if absent and self._some_on_disk:
-            self.shard.load(self.cache.streams(list(dict.fromkeys(absent))))
-
     def evict(self, target_bytes: int, effort: int) -> None:
         if self.shard.residents.bytes > target_bytes:
-            self._some_on_disk = True
+            self.shard.fetch = self.cache.streams
             self.shard.evict(target_bytes, effort)
-
-    def process(self, addresses: Addresses) -> Outputs:
-        if self._some_on_disk:
-            self.load(self.shard.absent(addresses)[1])
-        return self.shard.process(addresses)
-
-    def process_all(self, addresses: Addresses) -> Iterator[Outputs]:
-        while len(addresses):
-            outputs = self.process(addresses)
-            yield outputs
-            addresses = addresses[outputs.done :]
 
     @property
     def is_new(self) -> bool:
@@ -134,19 +116,12 @@ class StoredShard:
         later = self.cache.first_block_after(time, start)
         return self.head.position if later is None else later
 
-    def expire(self, target: int) -> Iterator[Outputs]:
-        """Move the horizon one slice towards `target`."""
-        span = self.shard.read(self.shard.horizon, target, most_bytes=256 << 10)
-        yield from self.process_all(self.shard.expiring(span))
-        self.shard.set_horizon(span.end)
-
     def erase(self, stream_ids: Sequence[bytes], kind: int = rows.FORGET) -> None:
         if not stream_ids:
             return
         events = [LabelEvent(stream_id.decode()) for stream_id in stream_ids]
         batch = rows_from_events(kind, events, np.zeros(len(events), np.int64))
-        for _ in self.process_all(batch.addresses()):
-            pass
+        self.shard.process_all(batch.addresses())
 
     def erase_idle(self, since: int) -> bool:
         """Erase some of the streams that have been idle since then. Return whether to go on."""
@@ -172,21 +147,35 @@ class StoredShard:
         replay = max(REPLAY_FACTOR * self.shard.residents.changed_bytes, LEAST_REPLAY_BYTES)
         return max(self.shard.position - replay, pressure.older_than)
 
+    @property
+    def unlogged_bytes(self) -> int:
+        return self.shard.position - self._logged
+
+    def next_block(self, now: int) -> list[bytes]:
+        """The log's records for the rows that are in no block yet. They also go to disk."""
+        block, tail = Block(self._logged, self.shard.position, now), self.shard.journal.tail
+        rows = tail.memory[block.start - self.head.position : tail.size].data
+        parts, self._logged = records.encode_block(block, rows), block.end
+        self.cache.journal.start_writing([records.decode_block_part(part)[1:] for part in parts])
+        return parts
+
+    def _checkpoint_budget(self, pressure: Pressure) -> int:
+        """In bytes for one commit, so that a rush of checkpoints makes no jump in latency."""
+        if pressure.everything:
+            return sys.maxsize
+        if pressure.excess_bytes:
+            return min(pressure.excess_bytes, _MOST_SLICE_BYTES)
+        aged = self.shard.replay_from < pressure.older_than
+        keeping_up = 2 * self.shard.journal.tail.size // REPLAY_FACTOR
+        return keeping_up + (_AGED_SLICE_BYTES if aged else _LEAST_SLICE_BYTES)
+
     def seal(self, now: int, pressure: Pressure, **progress: Any) -> Sealed:
         """Gather what has changed. Nothing may be processed until that is `committed`.
 
         `progress` gives the fields of the head that concern the inputs.
         """
-        shard, tail = self.shard, self.shard.journal.tail
-        block, data = (
-            Block(self.head.position, shard.position, now),
-            tail.memory[: tail.size].data,
-        )
-        self.cache.journal.start_writing(block.start, data)
-        budget = min(pressure.excess_bytes, 32 * _SLICE_BYTES) or _SLICE_BYTES + len(data)
-        changes = shard.take_checkpoints(
-            self._due(pressure), sys.maxsize if pressure.everything else budget
-        )
+        shard, last_block = self.shard, self.next_block(now)
+        changes = shard.take_checkpoints(self._due(pressure), self._checkpoint_budget(pressure))
         keys = [STREAM_PREFIX + change.stream_id for change in changes]
         if self._has_new_prior:
             self._has_new_prior = False
@@ -206,16 +195,17 @@ class StoredShard:
             digest=shard.core.digest,
             prior_bytes=len(shard.prior or b""),
         )
-        state_records.append(records.encode_head(head))
-        return Sealed(head, block, data, checkpoints, state_records)
+        return Sealed(head, now, last_block, checkpoints, state_records)
 
     def committed(self, sealed: Sealed, log_offsets: Sequence[int], head_offset: int) -> None:
         cache, stamp = self.cache, self.cache.stamp
         cache.journal.finish_writing()
         cache.journal.attach(journal := self.shard.journal)
-        journal.tail_start, journal.tail.size = sealed.block.end, 0
+        journal.tail_start, journal.tail.size = sealed.head.position, 0
         if log_offsets:
-            cache.add_block(sealed.block, min(log_offsets))
+            cache.add_block(
+                Block(self.head.position, sealed.head.position, sealed.time), min(log_offsets)
+            )
             stamp.log_offset = max(log_offsets) + 1
         cache.put(sealed.checkpoints)
         self.head = stamp.head = sealed.head

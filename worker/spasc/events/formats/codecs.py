@@ -75,8 +75,8 @@ def encoder(
 ) -> Callable[[list[Output]], list[bytes]]:
     """Called at the start, and again later for as long as it raises `UnavailableError`."""
     if options.output_format == "json":
-        encode = msgspec.json.Encoder().encode
-        return lambda outputs: list(map(encode, outputs))
+        encode_lines = msgspec.json.Encoder().encode_lines
+        return lambda outputs: encode_lines(outputs).split(b"\n")[:-1]
     schema_type = _SCHEMA_TYPES[options.output_format]
     text, write = _optional(_MODULES[schema_type]).writer(output)
     registry: Registry = _optional("registry").Registry(options)
