@@ -42,7 +42,8 @@ def test_a_streams_outputs_depend_on_its_own_records_alone(learner, seed, cuts, 
             checkpoints = among.shard.take_checkpoints(among.shard.position, 1 << 30)
             for checkpoint in checkpoints:
                 among.shard.unload(checkpoint.stream_id)
-            among.shard.load([checkpoint.packed for checkpoint in checkpoints if checkpoint.packed])
+                if checkpoint.packed:
+                    among.shard.load(checkpoint.packed)
 
     assert [made for made in among.predictions if made["stream_id"] == "s0"] == alone.predictions
     assert [drift for drift in among.drifts if drift["stream_id"] == "s0"] == alone.drifts

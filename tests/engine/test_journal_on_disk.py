@@ -40,7 +40,7 @@ def test_labels_find_their_events_when_the_index_is_on_disk_too(stored):
     feed(stored, *(event("a", number) for number in range(1000)))
     shard.expire_some(first)  # which starts another generation
     feed(stored, event("a", 0), event("a", "new"))
-    stored.cache.journal.spill(shard.core.ledger, most_bytes=0)
+    stored.spill(most_bytes=0)
     assert [len(older.slots) > 0 for older in shard.core.ledger.events.generations] == [False, True]
 
     driver = feed(stored, *(label("a", name, "x") for name in [*range(1000), "new", "expires"]))

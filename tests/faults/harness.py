@@ -139,7 +139,7 @@ class Round:
         shard, learnt = Shard(EngineOptions()), Counter()
         for frame in Snapshot(path, shard.options).frames(0):
             for piece in (piece for piece in frame.pieces if piece.packed):
-                shard.load([piece.packed])
+                shard.load(piece.packed)
                 learnt[int(piece.stream_id)] = shard.summary(piece.stream_id).labels
         assert learnt == Counter(load.streams[load.labelled].tolist()), "each label is learnt once"
 

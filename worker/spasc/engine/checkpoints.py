@@ -3,12 +3,13 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from spasc.compiled import clear, entry, inlined, msgpack, trees
+from spasc.compiled import clear, entry, inlined, kernel, msgpack
 from spasc.compiled.buffer import extend
 from spasc.compiled.hashing import hash_bytes
-from spasc.compiled.msgpack import Reader, Table, add_row, write_bytes, write_integer
-from spasc.compiled.raw import Bytes, address_of, view, zero
+from spasc.compiled.msgpack import Table, add_row, write_bytes, write_integer
+from spasc.compiled.raw import Bytes
 from spasc.engine.core import Core
+from spasc.engine.packing import digest_of, pack, packed_bytes, unpack
 from spasc.engine.prefetching import fetch_ahead
 from spasc.engine.residents import (
     admit_stream,
@@ -18,16 +19,12 @@ from spasc.engine.residents import (
     slot_of,
     stream_in,
 )
-from spasc.engine.stream import Residence, Stream, footprint, is_blank, stream_at
-from spasc.errors import DamagedStateError
+from spasc.engine.shelf import look_up, shelf_at
+from spasc.engine.stream import footprint, is_blank, stream_at
 from spasc.events import rows
 from spasc.events.rows import row_at
 
-# The digest of a shard is the sum, over its checkpoints, of `seen` modulo this. A checkpoint that
-# is missing, stale or back from the dead changes it.
-DIGEST_MODULUS = 2**31 - 1
 _EVICTION_STRIDE = 1_000_003  # odd, so it reaches every slot; long, so the table empties evenly
-_RESIDENCE_BYTES = Residence._numba_type_.size
 
 
 @entry
@@ -48,9 +45,25 @@ def locate(core: Core, stream_id: Bytes) -> int:
 
 
 @inlined
-def _packed_bytes(stream: Stream) -> int:
-    """A packed stream is the size of the engine's tree, that tree, and the learner's."""
-    return 8 + footprint(stream)
+def find_or_recall(core: Core, stream_hash: int, stream_id: Bytes) -> int:
+    """The address of a stream, which is brought from the shelf if need be, or 0."""
+    root = find_stream(core.residents, stream_hash, stream_id)
+    return _recall(core, stream_id) if not root and core.shelf else root
+
+
+@kernel
+def _recall(core: Core, stream_id: Bytes) -> int:
+    packed = look_up(shelf_at(core.shelf), stream_id)
+    if len(packed) == 0:
+        return 0
+    stream = unpack(packed, core.residents.model_layout)
+    admit_stream(core.residents, stream)
+    return stream.root
+
+
+@entry
+def recall(core: Core, stream_id: Bytes) -> int:
+    return find_or_recall(core, hash_bytes(stream_id, 0), stream_id)
 
 
 @entry
@@ -63,12 +76,8 @@ def pack_stream(core: Core, root: int, out: Table) -> None:
     if is_blank(stream):
         msgpack.write_tag(cells, msgpack.NIL)
         return
-    msgpack.write_length(cells, msgpack.BINARY, _packed_bytes(stream))
-    start = extend(cells, _packed_bytes(stream))
-    view(start, 1, np.int64)[0] = trees.size_of(root)
-    model_start = trees.pack(stream.layout, root, 1, start + 8)
-    zero(start + 8, _RESIDENCE_BYTES)
-    trees.pack(core.residents.model_layout, stream.residence.model, 1, model_start)
+    msgpack.write_length(cells, msgpack.BINARY, packed_bytes(stream))
+    pack(stream, core.residents.model_layout, extend(cells, packed_bytes(stream)))
 
 
 @entry
@@ -90,32 +99,19 @@ def take_checkpoints(core: Core, before: int, budget: int, out: Table) -> None:
         stream = stream_at(change.stream)
         pack_stream(core, stream.root, out)
         home, version = stream.residence, 0 if is_blank(stream) else stream.seen
-        core.digest += version % DIGEST_MODULUS - home.checkpoint % DIGEST_MODULUS
-        home.dirty, home.checkpoint, home.checkpoint_bytes = False, version, _packed_bytes(stream)
+        core.digest += digest_of(version) - digest_of(home.checkpoint)
+        home.dirty, home.checkpoint, home.checkpoint_bytes = False, version, packed_bytes(stream)
         residents.changed_bytes -= footprint(stream)
 
 
 @entry
 def unpack_stream(core: Core, packed: Bytes) -> int:
-    start, size = address_of(packed) + 8, len(packed) - 8
-    own = view(start - 8, 1, np.int64)[0] if size >= 0 else -1
-    root = trees.unpack_tree(stream_at(0).layout, start, own) if 0 <= own <= size else 0
-    model = trees.unpack_tree(core.residents.model_layout, start + own, size - own) if root else 0
-    if not model:
-        if root:
-            trees.free_tree(stream_at(0).layout, root)
-        raise DamagedStateError("a stream's checkpoint does not have its learner's layout")
-    home = stream_at(root).residence
-    clear(home)
-    home.model, home.checkpoint, home.checkpoint_bytes = model, stream_at(root).seen, size + 8
-    return root
+    return unpack(packed, core.residents.model_layout).root
 
 
 @entry
-def load_streams(core: Core, reader: Reader, packed_list: Bytes) -> None:
-    reader.next = address_of(packed_list)
-    for _ in range(msgpack.read_length(reader)):
-        admit_stream(core.residents, stream_at(unpack_stream(core, msgpack.read_bytes(reader))))
+def load_stream(core: Core, packed: Bytes) -> None:
+    admit_stream(core.residents, unpack(packed, core.residents.model_layout))
 
 
 @entry

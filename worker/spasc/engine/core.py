@@ -34,7 +34,8 @@ class Core(Struct):
     step: Step
     residents: Residents
     ledger: Ledger
-    digest: int  # of all checkpoints; see `checkpoints.py`
+    shelf: int  # the address of the streams' checkpoints, or 0 if all streams stay in memory
+    digest: int  # of all checkpoints
 
     prior: int  # the address of a stream that was learnt from the whole population, or 0
     prior_step: Step

@@ -7,6 +7,7 @@ from spasc.compiled import entry, inlined, kernel, resize
 from spasc.compiled.hashing import same_bytes
 from spasc.compiled.raw import Bytes, address_of
 from spasc.engine import tally
+from spasc.engine.checkpoints import find_or_recall
 from spasc.engine.columns import fill
 from spasc.engine.core import Core
 from spasc.engine.cycle import apply
@@ -17,7 +18,7 @@ from spasc.engine.ledger import find_open, horizon_of, is_open, note
 from spasc.engine.outputs import publish_prediction, refuse
 from spasc.engine.prefetching import fetch_ahead
 from spasc.engine.prior import mix_in_prior, trust_after
-from spasc.engine.residents import find_stream, new_stream
+from spasc.engine.residents import new_stream
 from spasc.engine.stream import NO_CLASS, Stream, find_class, is_blank, learnt_bytes, stream_at
 from spasc.events import refusals, rows
 from spasc.events.limits import MAX_CLASSES, MAX_STATE_BYTES
@@ -45,7 +46,7 @@ def process(core: Core, batch: NDArray[np.int64]) -> int:
 @inlined
 def _dispatch(core: Core, row: Row) -> bool:
     """Return False if the budget ran out first, so that the row must come again."""
-    root = find_stream(core.residents, row.stream_hash, rows.stream_id(row))
+    root = find_or_recall(core, row.stream_hash, rows.stream_id(row))
     if row.kind == rows.LABEL and _skips(core, row):
         return True
     if not root and (row.kind == rows.EVENT or row.kind == rows.LABEL):

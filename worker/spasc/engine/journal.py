@@ -1,11 +1,15 @@
 """A shard's journal: every row that it has processed, in order, each known by its position.
 
 New rows gather in `tail`. The owner may move them to files, from which single rows are read back
-when their labels come. That read is the engine's only I/O: it keeps waiting events out of memory.
+when they are wanted. That read is the engine's only I/O: it keeps waiting events out of memory.
 """
+
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from numba import types
+from numpy.typing import NDArray
 
 from spasc.compiled import Struct, Vector, entry, inlined, kernel
 from spasc.compiled.buffer import Buffer, extend
@@ -18,8 +22,8 @@ from spasc.events.rows import HEADER_BYTES, Row, row_at
 
 FIRST_POSITION = 512  # so that 0 can mean "no row"
 FILE_BYTES = 1 << 28
-MAX_ROW_BYTES = 4 << 20
-_USUAL_ROW_BYTES = 512
+_LEAST_READ_BYTES, _MOST_GUESSED_BYTES = 512, 8192
+_SPAN_BYTES = 1 << 20
 
 pread = types.ExternalFunction("pread", types.int64(types.int32, *[types.int64] * 3))
 
@@ -83,8 +87,9 @@ def _fetch(journal: Journal, position: int, guess: int, into: Buffer) -> None:
     if available < HEADER_BYTES:
         raise DamagedStateError("the journal ends inside a row")
     _copy(journal, position, min(max(guess, HEADER_BYTES), available), into)
-    size = row_at(address_of(into.memory)).size
-    if size > min(available, MAX_ROW_BYTES):
+    row = row_at(address_of(into.memory))
+    size = row.size
+    if size > available or size != rows.measure(row):
         raise DamagedStateError("a row in the journal has an impossible size")
     if size > into.size:
         _copy(journal, position + into.size, size - into.size, into)
@@ -98,7 +103,8 @@ def _verify(row: Row) -> None:
 
 @kernel
 def read_row(journal: Journal, position: int, into: Buffer) -> Row:
-    _fetch(journal, position, _USUAL_ROW_BYTES, into)
+    last = row_at(address_of(into.memory)).size if into.size >= HEADER_BYTES else 0
+    _fetch(journal, position, _LEAST_READ_BYTES + min(last, _MOST_GUESSED_BYTES), into)
     row = row_at(address_of(into.memory))
     _verify(row)
     return row
@@ -117,3 +123,30 @@ def read_rows(journal: Journal, start: int, size: int, batch: Rows) -> int:
         add_start(batch, at)
         at += row.size
     return start + at
+
+
+class Span(NamedTuple):
+    """Rows that follow each other in the journal."""
+
+    start: int
+    end: int
+    rows: Rows
+    addresses: NDArray[np.int64]
+
+
+def read_span(journal: Journal, start: int, end: int, most_bytes: int = _SPAN_BYTES) -> Span:
+    batch = Rows()
+    stop = read_rows(journal, start, min(end - start, most_bytes), batch)
+    return Span(start, stop, batch, batch.addresses())
+
+
+def spans(journal: Journal, start: int, end: int) -> Iterator[Span]:
+    while start < end:
+        yield (span := read_span(journal, start, end))
+        start = span.end
+
+
+@inlined
+def position_in(addresses: NDArray[np.int64], index: int, start: int) -> int:
+    """A span's rows lie in memory as they do in the journal, from `start`."""
+    return start + int(addresses[index] - addresses[0])

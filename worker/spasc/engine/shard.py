@@ -1,23 +1,23 @@
 """The engine's face to Python. `run`, `replay` and the Python API all drive this."""
 
-import operator
 import weakref
-from collections.abc import Callable, Collection, Sequence
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
 
-import msgspec
 import numpy as np
 
 from spasc.compiled import resize
-from spasc.compiled.msgpack import Reader, Table
+from spasc.compiled.msgpack import Table
 from spasc.compiled.raw import code_address
 from spasc.engine import checkpoints, join, recovery
+from spasc.engine.aside import NOTHING, Meanwhile, run_aside
 from spasc.engine.core import Core
-from spasc.engine.journal import FIRST_POSITION, read_rows
+from spasc.engine.journal import FIRST_POSITION, read_span
 from spasc.engine.options import EngineOptions
 from spasc.engine.outputs import Outputs, take_outputs
 from spasc.engine.recovery import Addresses
 from spasc.engine.residents import POOL_SIZES
+from spasc.engine.shelf import Shelf
 from spasc.engine.stream import Stream
 from spasc.engine.summary import StreamSummary, summarise
 from spasc.errors import UsageError
@@ -28,6 +28,8 @@ from spasc.events.messages import LabelEvent
 from spasc.learners import load_learner
 from spasc.learners.interface import Step
 from spasc.units import milliseconds
+
+T = TypeVar("T")
 
 _EXPIRED_AT_ONCE = 256 << 10
 
@@ -40,27 +42,19 @@ class Checkpoint(NamedTuple):
     packed: bytes | None  # None for a stream that has been erased
 
 
-class Span(NamedTuple):
-    """Rows that follow each other in the journal."""
-
-    start: int
-    end: int
-    rows: Rows
-    addresses: Addresses
-
-
 class Shard:
     """Streams, and the journal of their events and labels. One thread may use it at a time."""
 
-    def __init__(self, options: EngineOptions) -> None:
-        self.options = options
+    def __init__(self, options: EngineOptions, shelf: Shelf | None = None) -> None:
+        """With a shelf it is a worker's shard: streams may leave memory, and kernels run aside."""
+        self.options, self._shelf = options, shelf
         self.prior: bytes | None = None
-        # Gives streams' checkpoints. It is None for as long as every stream is in memory.
-        self.fetch: Callable[[Collection[bytes]], list[bytes]] | None = None
         self.learner = learner = load_learner(options.learner)
         self._workspace = learner.workspace(options)
-        self._table, self._reader, self._eviction_slot = Table(), Reader(), 0
-        self.core = core = Core(workspace=self._workspace.address)
+        self._table, self._eviction_slot = Table(), 0
+        self.core = core = Core(
+            workspace=self._workspace.address, shelf=shelf.address if shelf else 0
+        )
         self.journal, self.residents = core.ledger.journal, core.residents
         core.functions = np.array(
             [
@@ -80,14 +74,15 @@ class Shard:
         self.set_horizon(FIRST_POSITION)
         weakref.finalize(self, checkpoints.release_streams, core).atexit = False
 
-    def process(self, addresses: Addresses, run: Callable[..., int] = operator.call) -> Outputs:
-        """Process rows in order, skipping address 0. A heavy batch ends early: see `done`.
+    def run(self, kernel: Callable[..., T], *arguments: Any, meanwhile: Meanwhile = NOTHING) -> T:
+        """Call a kernel that may give streams memory."""
+        if self._shelf:
+            return run_aside(kernel, self.core, *arguments, meanwhile=meanwhile)
+        return kernel(self.core, *arguments)
 
-        `run` calls the kernel, which does not need the interpreter.
-        """
-        if self.fetch:
-            self.bring_back(self.absent(addresses)[1])
-        return take_outputs(self.core, run(join.process, self.core, addresses))
+    def process(self, addresses: Addresses, meanwhile: Meanwhile = NOTHING) -> Outputs:
+        """Process rows in order, skipping address 0. A heavy batch ends early: see `done`."""
+        return take_outputs(self.core, self.run(join.process, addresses, meanwhile=meanwhile))
 
     def process_all(self, addresses: Addresses) -> list[Outputs]:
         outputs = []
@@ -106,14 +101,9 @@ class Shard:
         """The position before which all rows have expired."""
         return self.core.ledger.events.horizon
 
-    def read(self, start: int, end: int, most_bytes: int = 1 << 20) -> Span:
-        batch = Rows()
-        stop = read_rows(self.journal, start, min(end - start, most_bytes), batch)
-        return Span(start, stop, batch, batch.addresses())
-
     def expire_some(self, target: int) -> list[Outputs]:
         """End the wait of a slice of rows, so that the horizon moves towards `target`."""
-        span = self.read(self.horizon, target, _EXPIRED_AT_ONCE)
+        span = read_span(self.journal, self.horizon, target, _EXPIRED_AT_ONCE)
         outputs = self.process_all(recovery.select_expired(self.core, span.addresses, span.start))
         self.set_horizon(span.end)
         return outputs
@@ -135,15 +125,13 @@ class Shard:
         indices, stream_ids = self._table.take(2)
         return indices, stream_ids
 
-    def bring_back(self, absent: Sequence[bytes]) -> None:
-        """Fetch streams that are not in memory, if they exist."""
-        if absent and self.fetch:
-            self.load(self.fetch(set(absent)))
+    def recall(self, stream_id: bytes) -> int:
+        """As `locate`, but a stream on the shelf is brought into memory."""
+        return self.run(checkpoints.recall, np.frombuffer(stream_id, np.uint8))
 
-    def load(self, packed: Sequence[bytes | memoryview]) -> None:
-        """Bring absent streams into memory, from their checkpoints."""
-        data = np.frombuffer(msgspec.msgpack.encode(packed), np.uint8)
-        checkpoints.load_streams(self.core, self._reader, data)
+    def load(self, packed: bytes) -> None:
+        """Bring a stream that is not in memory there, from its checkpoint."""
+        self.run(checkpoints.load_stream, np.frombuffer(packed, np.uint8))
 
     @property
     def replay_from(self) -> int:
@@ -178,8 +166,7 @@ class Shard:
             self.core.prior = checkpoints.unpack_stream(self.core, np.frombuffer(packed, np.uint8))
 
     def summary(self, stream_id: bytes) -> StreamSummary | None:
-        """None unless the stream is in memory."""
-        stream = Stream.at(root := self.locate(stream_id))
+        stream = Stream.at(root := self.recall(stream_id))
         return summarise(stream) if root and (stream.events or stream.waiting) else None
 
     def locate(self, stream_id: bytes) -> int:

@@ -6,13 +6,13 @@ from numpy.typing import NDArray
 from spasc.compiled import entry, kernel, resize
 from spasc.compiled.buffer import Buffer, append
 from spasc.compiled.raw import Bytes, address_of, view
-from spasc.engine.checkpoints import unpack_stream
 from spasc.engine.core import Core
 from spasc.engine.deferred import deferred_event, first_deferred
 from spasc.engine.index import find
 from spasc.engine.join import write
 from spasc.engine.journal import end_of, read_row
 from spasc.engine.ledger import horizon_of, is_open
+from spasc.engine.packing import unpack
 from spasc.engine.residents import POOL_SIZES, admit_stream, queue_change, stream_in
 from spasc.engine.stream import Stream, is_blank, stream_at
 from spasc.events import rows
@@ -60,7 +60,7 @@ def copy_rows(core: Core, positions: NDArray[np.int64], most_bytes: int, out: Bu
 @entry
 def adopt_stream(core: Core, packed: Bytes) -> None:
     """No journal row stands behind what is adopted, so checkpoint it in the same commit."""
-    stream = stream_at(unpack_stream(core, packed))
+    stream = unpack(packed, core.residents.model_layout)
     stream.residence.checkpoint = stream.residence.checkpoint_bytes = 0
     stream.seen = _BEFORE_ALL_ROWS
     admit_stream(core.residents, stream)

@@ -2,8 +2,11 @@
 
 import numpy as np
 
+from spasc.compiled import msgpack
 from spasc.compiled.jit import one_compiler
-from spasc.engine import checkpoints, recovery
+from spasc.compiled.msgpack import Table
+from spasc.engine import checkpoints, recovery, shelf
+from spasc.engine.journal import read_span
 from spasc.engine.merge import steady_times
 from spasc.engine.options import EngineOptions
 from spasc.engine.shard import Shard
@@ -19,14 +22,19 @@ def warm_up(options: EngineOptions) -> None:
     shard.absent(batch.addresses())
     shard.process(batch.addresses())
     steady_times(times)
-    span = shard.read(shard.replay_from, shard.position)
+    span = read_span(shard.journal, shard.replay_from, shard.position)
     recovery.note_rows(shard.core, span.addresses, span.start)
     recovery.replay_rows(shard.core, span.addresses, span.start, span.addresses)
     shard.expire_some(shard.position)
     shard.take_checkpoints(shard.position, 1)
-    shard.load([])
+    shard.recall(b"a")
     shard.locate(b"a")
     shard.unload(b"a")
     shard.evict(0, 1)
     shard.set_prior(None)
     checkpoints.survey(shard.core, 0, 1)
+    empty, no_rows = shelf.Shelf(), span.addresses[:0]
+    shelf.put(empty, np.array([msgpack.NIL], np.uint8), Table())
+    shelf.take_stock(empty, no_rows, 0)
+    shelf.recycle(empty, no_rows, 0, 0)
+    shelf.list_streams(empty, no_rows, 0, 0, Table())

@@ -21,6 +21,7 @@ WAITING = 7  # a label with no event yet
 SETTLED = 8  # the end of such a wait
 HELD = 9  # under a default label, an event with its label, to be learnt when its wait is over
 DROPPED = 10  # such an event that could not be learnt after all
+CHECKPOINT = 11  # on the shelf: a whole stream, in the memo
 
 # The JSON type of an id or a label. It is stored, and compared, as text.
 ABSENT, STRING, INTEGER, BOOLEAN = range(4)

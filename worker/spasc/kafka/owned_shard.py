@@ -1,6 +1,5 @@
 """A shard that this worker owns: from its inputs, through the engine, to its outbox."""
 
-import functools
 import logging
 import time
 import zlib
@@ -8,11 +7,11 @@ from collections.abc import Mapping
 
 import msgspec
 
+from spasc.engine.aside import Meanwhile
 from spasc.engine.outputs import Outputs
 from spasc.engine.recovery import Addresses
 from spasc.events.records import Decode, Records
 from spasc.events.refusals import Reason, Refusal
-from spasc.kafka.aside import Meanwhile, run_aside
 from spasc.kafka.backlog import Taken
 from spasc.kafka.cluster import PARTITIONERS, Partition
 from spasc.kafka.forwarding import (
@@ -38,7 +37,6 @@ from spasc.state.stored_shard import Pressure, Sealed, StoredShard
 log = logging.getLogger(__name__)
 
 _FORWARDED_SECONDS = 0.02  # in one turn
-_FEW_ROWS = 200  # are not worth handing to another thread
 
 
 class OwnedShard:
@@ -112,11 +110,7 @@ class OwnedShard:
         return True
 
     def _process(self, batch: Addresses, meanwhile: Meanwhile) -> Outputs:
-        shard = self.stored.shard
-        if len(batch) <= _FEW_ROWS:
-            outputs = shard.process(batch)
-        else:
-            outputs = shard.process(batch, functools.partial(run_aside, meanwhile))
+        outputs = self.stored.shard.process(batch, meanwhile)
         # What Kafka has had already does not hold up the commit.
         if self.stored.unlogged_bytes >= PART_BYTES:
             self._log(self.stored.next_block(int(time.time() * 1000)))

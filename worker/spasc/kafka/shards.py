@@ -8,6 +8,7 @@ from concurrent.futures import Future
 import numpy as np
 from confluent_kafka import KafkaException, TopicPartition
 
+from spasc.engine.aside import NOTHING, Meanwhile
 from spasc.errors import DamagedStateError, UnavailableError
 from spasc.events import rows
 from spasc.events.formats.codecs import decoder
@@ -173,7 +174,7 @@ class Shards:
         shards = [shard.stored for shard in self.active.values()]
         return MemoryPlan(self._options.memory_limit, shards, len(shards) + len(self.restoring))
 
-    def commit(self, meanwhile: Iterable[None] = ()) -> bool:
+    def commit(self, meanwhile: Meanwhile = NOTHING) -> bool:
         """Commit whatever the shards have done, in one transaction. Return whether any had.
 
         `meanwhile` is advanced while Kafka works, and must change no shard's state.
@@ -194,7 +195,7 @@ class Shards:
             outcome = self.transactions.commit(
                 [TopicPartition(*place, at, signature(at)) for place, at in offsets.items()],
                 self.membership.metadata(),
-                iter(meanwhile),
+                meanwhile,
             )
             if outcome is not Outcome.COMMITTED:
                 self._failed(outcome)

@@ -41,8 +41,6 @@ class Tools(contextlib.AbstractContextManager["Tools"]):
     def inspect(self, stream_id: str) -> StreamSummary | None:
         name = stream_id.encode()
         with self._restored(self._shard_of(name), only=name) as stored:
-            if not stored.shard.locate(name):
-                stored.shard.bring_back([name])
             return stored.shard.summary(name)
 
     def forget(self, stream_id: str) -> bool:

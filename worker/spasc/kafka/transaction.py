@@ -15,8 +15,8 @@ from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
+from spasc.engine.aside import NOTHING, Meanwhile, work_until
 from spasc.errors import SpascError
-from spasc.kafka.aside import Meanwhile, work_until
 from spasc.kafka.cluster import PARTITIONERS, check_access, error_of
 from spasc.kafka.group import Group
 from spasc.kafka.topics import MAX_FORWARDED_BYTES
@@ -175,7 +175,7 @@ class Transactions:
             return self._give_up(self._fatal)
         try:
             if self._open:
-                self._insist(iter(()), self._producer.abort_transaction)
+                self._insist(NOTHING, self._producer.abort_transaction)
         except _FAILURES as exception:
             return self._give_up(_error_in(exception))
         self._open = self._failed = self._may_have_landed = False

@@ -9,9 +9,9 @@ import time
 from collections.abc import Iterator
 from typing import Any, Self
 
+from spasc.engine.aside import Meanwhile
 from spasc.engine.warm_up import warm_up
 from spasc.errors import UnavailableError
-from spasc.kafka.aside import Meanwhile
 from spasc.kafka.group import Group
 from spasc.kafka.options import WorkerOptions
 from spasc.kafka.outbox import Writers

@@ -71,7 +71,9 @@ class Reporter:
         metrics.set(catalogue.WAITING_LABELS, sum(ledger.waiting_labels for ledger in ledgers))
 
     def load_watched(self, stored: StoredShard) -> None:
-        stored.shard.bring_back([name for name in self._watched if not stored.shard.locate(name)])
+        for name in self._watched:
+            if not stored.shard.locate(name):
+                stored.shard.recall(name)
 
     def report_streams(self, shards: Sequence[StoredShard]) -> None:
         """Survey some more streams, and report those that stand out among all surveyed so far."""

@@ -1,8 +1,6 @@
 """A shard whose whole journal is in memory, for `replay` and the Python API."""
 
-import operator
 from collections import deque
-from collections.abc import Callable
 from dataclasses import replace
 from time import monotonic
 
@@ -10,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spasc.engine import join
+from spasc.engine.aside import NOTHING, Meanwhile
 from spasc.engine.options import EngineOptions
 from spasc.engine.outputs import DriftEvent, Outputs, take_outputs
 from spasc.engine.recovery import Addresses
@@ -71,8 +70,8 @@ class TimedShard(LocalShard):
         self._wait, self._most_bytes = options.label_wait.total_seconds(), pending_bytes
         self._deadlines: deque[tuple[float, int]] = deque()  # each for the rows before a position
 
-    def process(self, addresses: Addresses, run: Callable[..., int] = operator.call) -> Outputs:
-        outputs = super().process(addresses, run)
+    def process(self, addresses: Addresses, meanwhile: Meanwhile = NOTHING) -> Outputs:
+        outputs = super().process(addresses, meanwhile)
         self._start_waits()
         return outputs
 

@@ -9,39 +9,31 @@ import errno
 import shutil
 import sqlite3
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import msgspec
 
-from spasc.engine.checkpoints import DIGEST_MODULUS
+from spasc.engine.journal import FIRST_POSITION
 from spasc.errors import DamagedStateError, SpascError
 from spasc.state.journal_files import JournalFiles
 from spasc.state.records import PRIOR_KEY, STREAM_PREFIX, Block, Head, Stored
+from spasc.state.shelf_files import ShelfFiles
 
 _SCHEMA = """
-PRAGMA page_size = 4096;
 PRAGMA locking_mode = EXCLUSIVE;
 PRAGMA journal_mode = WAL;
 PRAGMA journal_size_limit = 0;
 PRAGMA synchronous = OFF;
 PRAGMA secure_delete = ON;
-PRAGMA cache_size = -8192;
-CREATE TABLE IF NOT EXISTS stored (
-    key BLOB PRIMARY KEY, seen, time, pool_size, crc, parity, packed,
-    CHECK (parity = seen + time + pool_size)
-);
+PRAGMA cache_size = -512;
+CREATE TABLE IF NOT EXISTS prior (only INTEGER PRIMARY KEY, crc, packed);
 CREATE TABLE IF NOT EXISTS blocks (
     start INTEGER PRIMARY KEY, end, time, log_offset, parity,
     CHECK (parity = start + end + time + log_offset)
 );
 CREATE TABLE IF NOT EXISTS stamp (only INTEGER PRIMARY KEY, crc, json);
 """
-_UPSERT = """
-INSERT INTO stored VALUES (?1, ?2, ?3, ?4, ?5, ?2 + ?3 + ?4, ?6) ON CONFLICT (key) DO UPDATE
-SET seen = ?2, time = ?3, pool_size = ?4, crc = ?5, parity = ?2 + ?3 + ?4, packed = ?6
-"""
-_KEYS_AT_ONCE = 500
 _NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
 
 
@@ -52,6 +44,7 @@ class Stamp(msgspec.Struct):
     state_offset: int = 0
     log_offset: int = 0
     head: Head | None = None
+    checkpoints: tuple[int, int] = FIRST_POSITION, FIRST_POSITION  # their start and end
 
 
 _decode_stamp = msgspec.json.Decoder(Stamp).decode
@@ -88,61 +81,39 @@ class Cache:
             self._db = sqlite3.connect(folder / "shard.sqlite", check_same_thread=False)
             opened.callback(self._db.close)
             self._db.executescript(_SCHEMA)
-            # A damaged index would not fail: it would make a stream look new.
             if self._db.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
                 raise UnusableCopyError(f"the local copy in {folder} is corrupt")
             row = self._db.execute("SELECT crc, json FROM stamp").fetchone()
             self.stamp = _decode_stamp(_checked(*row)) if row else Stamp(topic_ids)
             if self.stamp.topic_ids != topic_ids:
                 raise DamagedStateError("the local copy is of other topics")
-            self.journal = JournalFiles(folder)
-            opened.callback(self.journal.close)
+            self.journal, shelved = (
+                opened.enter_context(contextlib.closing(JournalFiles(folder, suffix)))
+                for suffix in (".journal", ".checkpoints")
+            )
+            self.checkpoints = ShelfFiles(shelved, *self.stamp.checkpoints)
             self.close = opened.pop_all().close
 
     def commit(self) -> None:
+        self.stamp.checkpoints = self.checkpoints.start, self.checkpoints.end
         json = msgspec.json.encode(self.stamp)
         self._db.execute("INSERT OR REPLACE INTO stamp VALUES (1, ?, ?)", (zlib.crc32(json), json))
         self._db.commit()
 
     def put(self, checkpoints: Iterable[Stored]) -> None:
-        # In key order, the index is walked once.
-        newest = sorted({stored.key: stored for stored in checkpoints}.values())
-        self._db.executemany(_UPSERT, [stored for stored in newest if stored.packed])
-        erased = [(stored.key,) for stored in newest if not stored.packed]
-        self._db.executemany("DELETE FROM stored WHERE key = ?", erased)
-
-    def streams(self, stream_ids: Iterable[bytes]) -> list[bytes]:
-        """The checkpoints of those streams that have one."""
-        keys, found = [STREAM_PREFIX + stream_id for stream_id in sorted(stream_ids)], []
-        for start in range(0, len(keys), _KEYS_AT_ONCE):
-            found += self._packed(keys[start : start + _KEYS_AT_ONCE])
-        return found
+        newest = {stored.key: stored for stored in checkpoints}
+        if prior := newest.pop(PRIOR_KEY, None):
+            self._db.execute(
+                "INSERT OR REPLACE INTO prior VALUES (1, ?, ?)", (prior.crc, prior.packed or b"")
+            )
+        if newest:
+            self.checkpoints.put(
+                [(key.removeprefix(STREAM_PREFIX), s.time, s.packed) for key, s in newest.items()]
+            )
 
     def prior(self) -> bytes | None:
-        return next(iter(self._packed([PRIOR_KEY])), None)
-
-    def _packed(self, keys: Sequence[bytes]) -> list[bytes]:
-        query = f"SELECT crc, packed FROM stored WHERE key IN ({','.join('?' * len(keys))})"
-        return [_checked(*row) for row in self._db.execute(query, keys)]
-
-    def all_streams(self) -> Iterator[tuple[bytes, bytes]]:
-        query = "SELECT key, crc, packed FROM stored WHERE key != ?"
-        for key, crc, packed in self._db.execute(query, (PRIOR_KEY,)):
-            yield key.removeprefix(STREAM_PREFIX), _checked(crc, packed)
-
-    def census(self) -> tuple[int, dict[int, int]]:
-        """The digest of the checkpoints, and how many have a pool of each size."""
-        query = "SELECT pool_size, count(*), sum(seen % ?) FROM stored WHERE key != ? GROUP BY 1"
-        rows = self._db.execute(query, (DIGEST_MODULUS, PRIOR_KEY)).fetchall()
-        return sum(digest for _, _, digest in rows), {size: count for size, count, _ in rows}
-
-    def stored_before(self, time: int, after_row: int, rows: int) -> tuple[list[bytes], int]:
-        """Look at some rows for streams last stored before `time`. Also return where to go on."""
-        query = "SELECT rowid, key, time FROM stored WHERE rowid > ? ORDER BY rowid LIMIT ?"
-        found = self._db.execute(query, (after_row, rows)).fetchall()
-        idle = [key for _, key, stored in found if stored < time and key != PRIOR_KEY]
-        next_row = found[-1][0] if len(found) == rows else 0
-        return [key.removeprefix(STREAM_PREFIX) for key in idle], next_row
+        row = self._db.execute("SELECT crc, packed FROM prior").fetchone()
+        return _checked(*row) or None if row else None
 
     def add_block(self, block: Block, log_offset: int) -> None:
         values = *block, log_offset, sum(block) + log_offset
@@ -162,8 +133,9 @@ class Cache:
         """Drop the blocks that end by `position`. Return the log offset of the first one kept."""
         self._db.execute("DELETE FROM blocks WHERE start < ?1 AND end <= ?1", (position,))
         self.commit()
-        self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")  # it may hold erased streams
+        self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")  # it may hold the ids of erased streams
         self.journal.trim(position)
+        self.checkpoints.trim()
         row = self._db.execute("SELECT log_offset FROM blocks ORDER BY start LIMIT 1").fetchone()
         return int(row[0]) if row else self.stamp.log_offset
 

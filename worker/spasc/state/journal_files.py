@@ -1,4 +1,4 @@
-"""The committed part of a shard's journal, on local disk."""
+"""The committed part of a journal, on local disk."""
 
 import contextlib
 import os
@@ -11,21 +11,21 @@ from typing import IO
 import numpy as np
 
 from spasc.compiled import resize
+from spasc.engine.index import Index
 from spasc.engine.journal import FILE_BYTES, Journal
-from spasc.engine.ledger import Ledger
 
 _DISK = ThreadPoolExecutor(1, "disk")
 _ZEROED_AT_ONCE = 4 << 20
 
 
 class JournalFiles:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, folder: Path, suffix: str) -> None:
+        self._folder, self._suffix = folder, suffix
         self._descriptors: dict[int, int] = {}
         self._spilled: dict[int, IO[bytes]] = {}
         self._zeroed = 0
         self._writing: list[Future[None]] = []
-        for path in folder.glob("[0-9]*.journal"):
+        for path in folder.glob(f"[0-9]*{suffix}"):
             self._open(int(path.stem))
 
     def _open(self, number: int) -> int:
@@ -34,7 +34,7 @@ class JournalFiles:
         return self._descriptors[number]
 
     def _path(self, number: int) -> Path:
-        return self._folder / f"{number}.journal"
+        return self._folder / f"{number}{self._suffix}"
 
     def write(self, position: int, data: bytes | memoryview) -> None:
         rest = memoryview(data)
@@ -70,14 +70,13 @@ class JournalFiles:
         self._zeroed = min(position, start + _ZEROED_AT_ONCE)
         self.write(start, bytes(max(self._zeroed - start, 0)))
 
-    def spill(self, ledger: Ledger, most_bytes: int) -> None:
+    def spill(self, indexes: Sequence[Index], most_bytes: int) -> None:
         """Move the oldest parts of the indexes to disk, until the rest fits in `most_bytes`."""
-        indexes = ledger.labels.generations, ledger.events.generations
-        generations = [generation for index in indexes for generation in index]
+        generations = [generation for index in indexes for generation in index.generations]
         for descriptor in self._spilled.keys() - {generation.file for generation in generations}:
             self._spilled.pop(descriptor).close()
         size = sum(generation.slots.nbytes for generation in generations)
-        for generation in (older for index in indexes for older in index[:-1]):
+        for generation in (older for index in indexes for older in index.generations[:-1]):
             if size > most_bytes and (slots := generation.slots).size:
                 file = tempfile.TemporaryFile(dir=self._folder)  # noqa: SIM115
                 file.write(slots.data)

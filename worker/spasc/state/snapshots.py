@@ -50,9 +50,9 @@ def pieces_of(stored: StoredShard) -> Iterator[Piece]:
     roots = transfer.resident_streams(shard.core).tolist()
     for root in roots:
         yield from _pieces(shard, Stream.at(root).id.tobytes(), with_rows=True)
-    for stream_id, packed in stored.cache.all_streams():
+    for stream_id in stored.cache.checkpoints.stream_ids():
         if not shard.locate(stream_id):
-            shard.load([packed])
+            shard.recall(stream_id)
             yield from _pieces(shard, stream_id, with_rows=True)
             shard.unload(stream_id)
 
@@ -120,11 +120,9 @@ def take_in(stored: StoredShard, frame: Frame, is_ours: Callable[[bytes], bool])
     shard = stored.shard
     for piece in (piece for piece in frame.pieces if is_ours(piece.stream_id)):
         if piece.packed:
-            transfer.adopt_stream(shard.core, np.frombuffer(piece.packed, np.uint8))
-        elif not shard.locate(piece.stream_id):
-            shard.bring_back([piece.stream_id])
+            shard.run(transfer.adopt_stream, np.frombuffer(piece.packed, np.uint8))
         if piece.rows:
             data = np.frombuffer(piece.rows, np.uint8).copy()
-            transfer.adopt_rows(shard.core, shard.locate(piece.stream_id), data)
+            transfer.adopt_rows(shard.core, shard.recall(piece.stream_id), data)
     if frame.prior:
         stored.set_prior(frame.prior)

@@ -10,9 +10,9 @@ import msgspec
 import numpy as np
 
 from spasc.engine import recovery
+from spasc.engine.journal import Span, spans
 from spasc.engine.options import EngineOptions
-from spasc.engine.residents import POOL_SIZES
-from spasc.engine.shard import Checkpoint, Shard, Span
+from spasc.engine.shard import Checkpoint, Shard
 from spasc.errors import DamagedStateError
 from spasc.events import rows
 from spasc.events.batches import rows_from_events
@@ -27,7 +27,6 @@ from spasc.state.records import PRIOR_KEY, STREAM_PREFIX, Block, Head, Record, S
 REPLAY_FACTOR = 4
 LEAST_REPLAY_BYTES = 64 << 20  # which replays in a fraction of a second
 _LEAST_SLICE_BYTES, _AGED_SLICE_BYTES, _MOST_SLICE_BYTES = 64 << 10, 1 << 20, 32 << 20
-_STREAMS_CHECKED_FOR_IDLENESS = 2000
 
 
 @dataclass
@@ -51,56 +50,49 @@ class Pressure(NamedTuple):
 
 class StoredShard:
     def __init__(self, options: EngineOptions, cache: Cache, head: Head) -> None:
-        self.shard, self.cache, self.head = Shard(options), cache, head
+        self.shard, self.cache, self.head = Shard(options, cache.checkpoints.shelf), cache, head
         self._has_new_prior = False
-        self._idle_cursor = 0
         self._logged = head.position  # the end of the last block
         self.shard.journal.tail_start = head.position
         cache.journal.attach(self.shard.journal)
 
     def rebuild(self, most_bytes: int, only: bytes | None = None) -> Iterator[None]:
         """Bring the shard to where the head stands, yielding often. `only` names one stream."""
-        head, shard = self.head, self.shard
-        digest, pool_sizes = self.cache.census()
-        if only is None and digest != head.digest:
+        head, shard, shelf = self.head, self.shard, self.cache.checkpoints.shelf
+        if only is None and shelf.digest != head.digest:
             raise DamagedStateError("some of the streams' checkpoints are missing or out of date")
         prior = self.cache.prior()
         if only is None and len(prior or b"") != head.prior_bytes:
             raise DamagedStateError("the prior is missing")
-        shard.fetch, shard.core.digest = self.cache.streams if pool_sizes else None, digest
-        for size, count in pool_sizes.items():
-            shard.residents.pool_sizes[min(size, POOL_SIZES - 1)] += count
+        shard.core.digest, shard.residents.pool_sizes = shelf.digest, shelf.pool_sizes
         shard.set_prior(prior)
         shard.set_horizon(head.horizon)
-        for span in self.spans(head.horizon):
+        for span in spans(shard.journal, head.horizon, head.position):
             recovery.note_rows(shard.core, span.addresses, span.start)
-            self.cache.journal.spill(shard.core.ledger, most_bytes // 4)
+            self.spill(most_bytes // 4)
             yield
-        for span in self.spans(head.replay_from):
+        for span in spans(shard.journal, head.replay_from, head.position):
             self._replay(span, only)
-            self.evict(most_bytes, effort=4 * len(span.addresses))
+            shard.evict(most_bytes, effort=4 * len(span.addresses))
             yield
 
     def _replay(self, span: Span, only: bytes | None) -> None:
         wanted = span.addresses.copy()
-        indices, stream_ids = self.shard.absent(wanted)
         if only is not None:
-            wanted[[at for at, other in zip(indices, stream_ids, strict=True) if other != only]] = 0
-            stream_ids = [only] if only in stream_ids else []
-        self.shard.bring_back(stream_ids)
-        recovery.replay_rows(self.shard.core, span.addresses, span.start, wanted)
+            _, stream_ids = self.shard.absent(wanted, everyone=True)
+            wanted[[stream_id != only for stream_id in stream_ids]] = 0
+        self.shard.run(recovery.replay_rows, span.addresses, span.start, wanted)
 
-    def spans(self, start: int, end: int | None = None) -> Iterator[Span]:
-        end = self.shard.position if end is None else end
-        while start < end:
-            span = self.shard.read(start, end)
-            yield span
-            start = span.end
+    def spill(self, most_bytes: int) -> None:
+        """Move the indexes' oldest parts to disk, until the rest takes about `most_bytes`."""
+        ledger = self.shard.core.ledger
+        self.cache.journal.spill([ledger.labels, ledger.events], 3 * most_bytes // 4)
+        self.cache.checkpoints.spill(most_bytes // 4)
 
-    def evict(self, target_bytes: int, effort: int) -> None:
-        if self.shard.residents.bytes > target_bytes:
-            self.shard.fetch = self.cache.streams
-            self.shard.evict(target_bytes, effort)
+    @property
+    def fixed_bytes(self) -> int:
+        """The memory that is not the streams'."""
+        return self.shard.core.nbytes + self.cache.checkpoints.shelf.nbytes
 
     @property
     def is_new(self) -> bool:
@@ -125,11 +117,9 @@ class StoredShard:
 
     def erase_idle(self, since: int) -> bool:
         """Erase some of the streams that have been idle since then. Return whether to go on."""
-        idle, self._idle_cursor = self.cache.stored_before(
-            since, self._idle_cursor, _STREAMS_CHECKED_FOR_IDLENESS
-        )
+        idle, more = self.cache.checkpoints.some_stored_before(since)
         self.erase(idle, rows.IDLE)
-        return self._idle_cursor != 0
+        return more
 
     def set_prior(self, packed: bytes | None) -> None:
         self.shard.set_prior(packed)

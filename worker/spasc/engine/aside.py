@@ -1,13 +1,19 @@
-"""Lets the loop get on with other work while a call that needs no interpreter is under way."""
+"""Runs a worker's kernels on a thread of their own, so that Python can get on with other work.
+
+All the kernels that give streams memory must run on that one thread. The C allocator has a heap for
+each thread, and what one stream frees could not be used for another in a different heap.
+"""
 
 import contextlib
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 
 Meanwhile = Iterator[None]  # work that can be left off after any of its small steps
+
+NOTHING: Meanwhile = iter(())
 
 _KERNELS = ThreadPoolExecutor(1, "kernels")
 
@@ -18,9 +24,9 @@ def work_until(is_over: Callable[[], object], meanwhile: Meanwhile) -> None:
             next(meanwhile)
 
 
-def run_aside(meanwhile: Meanwhile, kernel: Callable[..., T], *arguments: Any) -> T:
+def run_aside(kernel: Callable[..., T], *arguments: Any, meanwhile: Meanwhile = NOTHING) -> T:
     """`meanwhile` must keep away from all that the kernel reads or writes."""
-    running: Future[T] = _KERNELS.submit(kernel, *arguments)
+    running = _KERNELS.submit(kernel, *arguments)
     try:
         work_until(running.done, meanwhile)
     finally:
