@@ -10,14 +10,15 @@ import ctypes
 import numpy as np
 from numpy.typing import NDArray
 
-from spasc.compiled.jit import inlined, routine
+from spasc.compiled.jit import inlined, kernel, routine
 from spasc.compiled.raw import calloc, free, move, prefetch, realloc, view, wide, zero
 
 SLOT_BYTES = 16
 NODE_BYTES = 32
 _COUNTER_BYTES = 8
 _MOST_ROWS = 2**31  # more than any tree has, and small enough to square
-_PREFETCH_BYTES = 1024
+_LINE_BYTES = 64
+_STRUCT_BYTES, _ARRAY_BYTES, _LISTED_ITEMS = 1024, 384, 8  # the most that is prefetched
 
 
 class Slot(ctypes.Structure):
@@ -233,18 +234,30 @@ def unpack_tree(layout: int, source: int, size: int) -> int:
 
 
 @inlined
-def prefetch_root(layout: int, root: int) -> None:
-    start = root - _COUNTER_BYTES
-    for address in range(start, root + min(_item_bytes(layout), _PREFETCH_BYTES) + 63, 64):
+def prefetch_bytes(start: int, size: int) -> None:
+    for address in range(start & -_LINE_BYTES, start + size, _LINE_BYTES):
         prefetch(address)
 
 
 @inlined
-def prefetch_arrays(layout: int, root: int) -> None:
-    """Prefetch the beginning of each array and list that the root holds itself."""
+def prefetch_root(layout: int, root: int) -> None:
+    prefetch_bytes(root - _COUNTER_BYTES, _COUNTER_BYTES + min(_item_bytes(layout), _STRUCT_BYTES))
+
+
+@inlined
+def prefetch_arrays(layout: int, address: int) -> None:
+    """Prefetch the beginning of each array and list that a struct holds itself."""
     for child in _children(layout):
-        slot = root + _offset(child)
-        start = _data(slot)[0]
-        size = min(_items(slot) * _item_bytes(child), _PREFETCH_BYTES // 4)
-        for address in range(start, start + size, 64):
-            prefetch(address)
+        slot = address + _offset(child)
+        most = _STRUCT_BYTES if len(_children(child)) else _ARRAY_BYTES
+        if _data(slot)[0]:
+            prefetch_bytes(_data(slot)[0], min(_items(slot) * _item_bytes(child), most))
+
+
+@kernel
+def prefetch_listed_arrays(layout: int, address: int) -> None:
+    """The same for the first few items in the struct's lists."""
+    for child in _children(layout):
+        slot = address + _offset(child)
+        for item in range(min(_items(slot), _LISTED_ITEMS) if len(_children(child)) else 0):
+            prefetch_arrays(child, _data(slot)[0] + item * _item_bytes(child))

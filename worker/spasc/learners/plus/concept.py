@@ -34,7 +34,7 @@ def score_concept(
         score_words(concept.words, classes, work, opinions[WORDS], opinions[BAYES])
         parts |= 1 << WORDS | 1 << BAYES
     if len(concept.forest.trees):
-        score_forest(concept.forest, values, classes, opinions[FOREST])
+        score_forest(concept.forest, values, classes, opinions[FOREST], work)
         parts |= 1 << FOREST
     return parts & ~work.left_out
 

@@ -4,10 +4,9 @@ import numpy as np
 
 from spasc.compiled import Matrix, Struct, Vector, inlined, kernel, resize
 from spasc.learners.plus.memory import Memory, find_rows
-from spasc.learners.plus.vectors import Floats, add_scaled, dot, fill, scramble, votes_to_scores
-from spasc.learners.plus.workspace import Workspace
+from spasc.learners.plus.vectors import Floats, add_scaled, dot, fill, prefetch_all, scramble, votes_to_scores
+from spasc.learners.plus.workspace import TREES, Workspace
 
-TREES = 8
 MAX_NODES = 255
 SMALLEST_SPLIT = 4  # rows
 COLUMN_TRIES = 20
@@ -40,11 +39,14 @@ class Forest(Struct):
 
 
 @kernel
-def score_forest(forest: Forest, values: Floats, classes: int, scores: Floats) -> None:
+def score_forest(forest: Forest, values: Floats, classes: int, scores: Floats, work: Workspace) -> None:
     fill(scores, classes, 0.0)
+    leaves = work.leaves
     for index in range(len(forest.trees)):
-        tree = forest.trees[index]
-        counts, total = tree.counts[_leaf(tree, values)], 0.5
+        leaves[index] = _leaf(forest.trees[index], values)
+        prefetch_all(forest.trees[index].counts[leaves[index]])
+    for index in range(len(forest.trees)):
+        counts, total = forest.trees[index].counts[leaves[index]], 0.5
         for label in range(len(counts)):
             total += counts[label]
         add_scaled(scores, counts, len(counts), 1 / total)

@@ -18,7 +18,7 @@ from spasc.learners.plus.pool import active_id
 from spasc.learners.plus.rota import is_awake
 from spasc.learners.plus.scaler import observe
 from spasc.learners.plus.stack import MEMO_BYTES, combine, set_first_weights, write_memo
-from spasc.learners.plus.vectors import Floats, copy, largest
+from spasc.learners.plus.vectors import Floats, copy, largest, prefetch_all
 from spasc.learners.plus.workspace import NEIGHBOURS, TREND, Workspace, uses
 
 PLAIN = 0.98  # if the cheap parts are this sure, the neighbours are not asked
@@ -48,7 +48,11 @@ def _predict_together(model: Model, ensemble: Ensemble, work: Workspace, step: S
         follow_trends(context, work.inputs, step.memo[MEMO_BYTES:])
     else:
         resize(step, "memo", MEMO_BYTES)
+    prefetch_all(model.concept.linear.weights)
+    prefetch_all(ensemble.tracker.linear.weights)
     parts = gather_opinions(model, ensemble, work, step)
+    if is_awake(ensemble.rota, NEIGHBOURS):
+        prefetch_all(ensemble.memory.values)
     parts |= score_labels(context, step, work)
     if is_next:
         parts |= score_run(context, classes, work)

@@ -5,17 +5,25 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from spasc.compiled import inlined, kernel
+from spasc.compiled import inlined, kernel, trees
+from spasc.compiled.raw import address_of
 
 Floats = NDArray[np.float32]
 f32 = np.float32
 
 LANES = 16  # float32 numbers in the widest vector register
+_MOST_PREFETCHED_BYTES = 8192  # further on, the processor has noticed by itself
 
 
 @inlined
 def padded(length: int) -> int:
     return (length + LANES - 1) // LANES * LANES
+
+
+@inlined
+def prefetch_all(numbers: Floats) -> None:
+    """With many streams, waiting for memory costs more than the sums, unless the waits overlap."""
+    trees.prefetch_bytes(address_of(numbers), min(4 * numbers.size, _MOST_PREFETCHED_BYTES))
 
 
 @inlined

@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from spasc.compiled import Vector, assign, clear, inlined, kernel, resize
+from spasc.compiled.raw import address_of, prefetch
 from spasc.learners.plus.linear import find_errors
 from spasc.learners.plus.vectors import Floats, add_scaled, copy, f32, fill, softmax
 from spasc.learners.plus.workspace import BAYES, WORDS, Words, Workspace
@@ -29,6 +30,8 @@ def score_words(
     known, found, everything = len(words.totals), 0, 0.0
     if known == 0:
         return
+    for token in range(work.tokens):
+        _prefetch_home(words, work.token_keys[token])
     products, rarities = work.products, work.scores
     for label in range(known):
         everything += words.totals[label] + 1
@@ -92,6 +95,14 @@ def _learn_biases(words: Words, label: int, classes: int, work: Workspace) -> No
     bayes[label] -= 1
     words.labels += 1
     add_scaled(words.biases, bayes, classes, -BIAS_RATE / math.sqrt(words.labels))
+
+
+@inlined
+def _prefetch_home(words: Words, key: int) -> None:
+    slot = key & (len(words.keys) - 1)
+    prefetch(address_of(words.keys[slot:]))
+    prefetch(address_of(words.weights[slot]))
+    prefetch(address_of(words.counts[slot]))
 
 
 @inlined

@@ -17,6 +17,7 @@ CONCEPT_PARTS, CLASSIFIERS, PARTS = FOREST + 1, TRACKER + 1, RUN + 1
 # What else an ablation can leave out.
 TREND, POOL, MIRRORS = range(PARTS, PARTS + 3)
 
+TREES = 8
 TRACKER_COLUMNS = 64
 TRACKER_FOLDS = 64
 
@@ -61,6 +62,7 @@ class Workspace(Struct):
     memo: Annotated[Vector[np.uint8], Fixed(32)]
     contrast: Annotated[Vector[np.float32], Fixed(PARTS)]
     shift: Annotated[Vector[np.float32], Fixed(PARTS)]
+    leaves: Annotated[Vector[np.int64], Fixed(TREES)]
     running_merits: Vector[np.float32]
     gains: Vector[np.float32]
     recalled: Vector[np.float32]
