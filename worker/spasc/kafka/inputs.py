@@ -89,6 +89,7 @@ class Reader:
         self._consumer = group.cluster.consumer(group.name)
         self._sources: dict[Partition, Source] = {}
         self._sampled_at, self._count = 0.0, 16
+        self.has_more = False  # whether the last batch was full
 
     def add(self, source: Source) -> None:
         self._sources[source.partition] = source
@@ -99,21 +100,18 @@ class Reader:
     def close(self) -> None:
         self._consumer.close()
 
-    def read(self, timeout: float, expect_many: bool) -> bool:
-        """Read one batch, and return whether it was full.
-
-        Unless `expect_many`, return as soon as there is anything.
-        """
+    def read(self, timeout: float, expect_many: bool) -> None:
+        """Read one batch. Unless `expect_many`, return as soon as there is anything."""
         self._regulate()
         if expect_many:
             messages = self._consumer.consume(self._count, timeout)
         elif (first := self._consumer.poll(timeout)) is not None:
             messages = [first, *self._consumer.consume(self._count, 0)]
         else:
-            return False
+            messages = []
         places = zip(map(Message.topic, messages), map(Message.partition, messages), strict=True)
         by_place: dict[Any, list[Message]] = {}
-        start, full = 0, len(messages) >= self._count
+        start, self.has_more = 0, len(messages) >= self._count
         for place, run in itertools.groupby(places):
             end = start + len(list(run))
             by_place.setdefault(place, []).extend(messages[start:end])
@@ -122,7 +120,6 @@ class Reader:
         # Batches are sized in bytes, so that large records don't overrun the memory limit.
         wanted = len(messages) * 2 * _USUAL_CALL_BYTES // size if size else self._count
         self._count = max(min(wanted, 2 * self._count, _MOST_RECORDS), 16)
-        return full
 
     def _take(self, place: Any, messages: list[Message]) -> int:
         source = self._sources.get(place)

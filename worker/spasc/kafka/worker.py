@@ -128,11 +128,11 @@ class Worker:
         """Work that changes no state, so it can go on beside the engine or a commit."""
         yield from self._decode_ahead()
         for _ in range(reads):
-            more = self._shards.reader.read(0, expect_many=True)
-            yield from self._decode_ahead()
-            if not more:
+            if not self._shards.reader.has_more:  # live traffic is left to gather into batches
                 return
+            self._shards.reader.read(0, expect_many=True)
             yield
+            yield from self._decode_ahead()
 
     def _decode_ahead(self) -> Meanwhile:
         for shard in self._shards.active.values():

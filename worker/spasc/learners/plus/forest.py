@@ -4,7 +4,15 @@ import numpy as np
 
 from spasc.compiled import Matrix, Struct, Vector, inlined, kernel, resize
 from spasc.learners.plus.memory import Memory, find_rows
-from spasc.learners.plus.vectors import Floats, add_scaled, dot, fill, prefetch_all, scramble, votes_to_scores
+from spasc.learners.plus.vectors import (
+    Floats,
+    add_scaled,
+    dot,
+    fill,
+    prefetch_all,
+    scramble,
+    votes_to_scores,
+)
 from spasc.learners.plus.workspace import TREES, Workspace
 
 MAX_NODES = 255
@@ -39,7 +47,9 @@ class Forest(Struct):
 
 
 @kernel
-def score_forest(forest: Forest, values: Floats, classes: int, scores: Floats, work: Workspace) -> None:
+def score_forest(
+    forest: Forest, values: Floats, classes: int, scores: Floats, work: Workspace
+) -> None:
     fill(scores, classes, 0.0)
     leaves = work.leaves
     for index in range(len(forest.trees)):

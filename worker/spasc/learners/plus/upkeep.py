@@ -16,6 +16,8 @@ from spasc.learners.plus.workspace import (
     uses,
 )
 
+LABELS_A_CLASS = 3  # with fewer, only the neighbours can make anything of them
+
 
 @kernel
 def keep_up(model: Model, ensemble: Ensemble, work: Workspace, step: Step) -> None:
@@ -23,8 +25,10 @@ def keep_up(model: Model, ensemble: Ensemble, work: Workspace, step: Step) -> No
     rota, memory, concept, width = ensemble.rota, ensemble.memory, model.concept, len(step.values)
     if width == 0 or step.classes < 2:
         return
+    scarce = memory.added < LABELS_A_CLASS * step.classes
     for part in range(FOREST, TRACKER + 1):
-        if uses(work, part) and review(rota, part, ensemble.stack, step.memo):
+        too_soon = scarce and part != NEIGHBOURS and not is_awake(rota, part)
+        if uses(work, part) and not too_soon and review(rota, part, ensemble.stack, step.memo):
             _free(model, ensemble, part)
     fit_capacity(memory, is_proven(rota, FOREST) or is_proven(rota, NEIGHBOURS), work)
     if is_awake(rota, FOREST) and len(ensemble.held) == 0:
