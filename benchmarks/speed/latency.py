@@ -43,7 +43,7 @@ def measure(cluster, workload, name, rate, commit_ms):
     with cluster.fresh_group() as group:
         topics = cluster.create(*(f"{group}-{kind}" for kind in ("features", "labels", "out")))
         job = Job(cluster.address, group, *topics, workload, commit_ms)
-        producer = cluster.producer(workload, linger_ms=1)
+        producer = cluster.producer(workload, linger_ms=commit_ms / 20)  # by default it is 5
         with running(CONTENDERS[name], job) as contender, cluster.reader(job.predictions) as reader:
             _wait_until_working(job, contender, producer, reader, records[0])
             gc.disable()  # A pause in this process would count against the contender.

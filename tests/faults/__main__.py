@@ -7,8 +7,8 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from tests.faults.harness import BROKER_PROPERTIES, FAULTS, PARTITIONS, Round, restart_broker
-from tests.support.broker import Broker
+from tests.faults.harness import FAULTS, PARTITIONS, Round, kill_broker, restart_broker
+from tests.support.broker import Replicas
 from tests.support.worker import Pipeline
 
 FAULTS_A_ROUND = 20
@@ -20,17 +20,18 @@ parser.add_argument("--seed", type=int, default=0)
 wanted = parser.parse_args()
 
 round_events = wanted.events * min(FAULTS_A_ROUND, wanted.faults) // wanted.faults
-weights = [1 if fault is restart_broker else 3 for fault in FAULTS]  # a restart takes longest
+slowest = restart_broker, kill_broker
+weights = [1 if fault in slowest else 2 for fault in FAULTS]
 injected, events = Counter(), 0
 for seed in itertools.count(wanted.seed):
     if injected.total() >= wanted.faults and events >= wanted.events:
         break
     with (
         tempfile.TemporaryDirectory() as folder,
-        Broker(Path(folder, "broker"), BROKER_PROPERTIES) as broker,
-        Pipeline(broker.address, Path(folder), PARTITIONS) as pipeline,
+        Replicas(folder) as cluster,
+        Pipeline(cluster.address, Path(folder), PARTITIONS) as pipeline,
     ):
-        run = Round(broker, pipeline, seed, round_events, live=seed % 2 == 0)
+        run = Round(cluster, pipeline, seed, round_events, live=seed % 2 == 0)
         run.run(random.Random(seed).choices(FAULTS, weights, k=FAULTS_A_ROUND))
     injected, events = injected + run.injected, events + round_events
     kind = "live" if run.live else "backlog"

@@ -19,11 +19,11 @@ from spasc.kafka.options import GroupOptions
 from spasc.kafka.tools import Tools
 from spasc.state.snapshots import Snapshot
 from tests.faults.load import Load, logged_steps
+from tests.support.broker import Broker
 from tests.support.worker import read_topic, wait_for
 
-# Short timeouts let many faults fit in a run. The broker must allow them.
+# Short timeouts let many faults fit in a run.
 SESSION_SECONDS = 2
-BROKER_PROPERTIES = {"group.min.session.timeout.ms": 1000}
 QUICK = {"session.timeout.ms": 1000 * SESSION_SECONDS, "heartbeat.interval.ms": 200}
 QUICK |= {"transaction.timeout.ms": 3000}
 # Small, rare fetches make a backlog last through its faults.
@@ -36,8 +36,8 @@ SECONDS_A_FAULT = 3
 class Round:
     """One group, through a backlog or under live load."""
 
-    def __init__(self, broker, pipeline, seed, events, live):
-        self.broker, self.pipeline, self.live = broker, pipeline, live
+    def __init__(self, cluster, pipeline, seed, events, live):
+        self.cluster, self.pipeline, self.live = cluster, pipeline, live
         self.rng, self.load = random.Random(seed), Load(seed, events)
         self.workers = {}  # by the name of their disk
         self.injected = Counter()
@@ -180,16 +180,17 @@ def rebalance_during_restore(run):
 
 
 def restart_broker(run):
-    # A lone broker drops the markers of a transaction that ends while its partitions have no
-    # leader, which no client can repair. So no commit may be under way as it goes.
-    workers = [worker.process for worker in run.workers.values()]
-    for worker in workers:
-        worker.send_signal(signal.SIGSTOP)
-    time.sleep(0.3)
-    run.broker.stop()
-    for worker in workers:
-        worker.send_signal(signal.SIGCONT)
-    run.broker.start()
+    _replace_broker(run, Broker.stop)
+
+
+def kill_broker(run):
+    _replace_broker(run, Broker.kill)
+
+
+def _replace_broker(run, end):
+    wait_for(run.cluster.is_in_sync, 120)
+    end(node := run.rng.choice(run.cluster.nodes))
+    node.start()
 
 
 def wipe_disk(run):
@@ -223,6 +224,7 @@ FAULTS = (
     scale_out_or_in,
     rebalance_during_restore,
     restart_broker,
+    kill_broker,
     wipe_disk,
     corrupt_disk,
 )

@@ -1,9 +1,10 @@
-"""A real, single-node Apache Kafka, run from its own jars on loopback."""
+"""A real Apache Kafka, of one node or three, run from its own jars on loopback."""
 
 import base64
 import subprocess
 import time
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from confluent_kafka import KafkaException, TopicPartition
@@ -28,6 +29,14 @@ SINGLE_NODE = {
     "group.min.session.timeout.ms": 1000,
     "auto.create.topics.enable": "false",
 }
+REPLICATED = {
+    "default.replication.factor": 3,
+    "min.insync.replicas": 2,
+    "offsets.topic.replication.factor": 3,
+    "transaction.state.log.replication.factor": 3,
+    "transaction.state.log.min.isr": 2,
+    "leader.imbalance.check.interval.seconds": 5,  # so that a node leads again soon after a restart
+}
 
 
 class Broker:
@@ -48,7 +57,7 @@ class Broker:
         ports = zip(names, free_ports(len(names)), strict=True)
         self.addresses = {name: f"127.0.0.1:{port}" for name, port in ports}
         self.address = self.addresses["PLAINTEXT"]
-        self._format(properties or {})
+        self._properties = properties or {}
 
     def __enter__(self):
         self.start()
@@ -59,6 +68,8 @@ class Broker:
 
     def start(self):
         """Returns once the broker serves clients."""
+        if not self.data.exists():
+            self.format([self], uuid.uuid4())
         with self.log.open("w") as log:
             command = [*self._java, "kafka.Kafka", self._settings]
             self._process = subprocess.Popen(command, stdout=log, stderr=subprocess.STDOUT)
@@ -75,20 +86,18 @@ class Broker:
 
     def kill(self):
         """A crash."""
-        self._process.kill()
-        self._process.wait()
+        if self._process:
+            self._process.kill()
+            self._process.wait()
 
-    def restart(self):
-        self.stop()
-        self.start()
-
-    def _format(self, properties):
+    def format(self, nodes, cluster):
+        voters = (f"{n}@{node.addresses['CONTROLLER']}" for n, node in enumerate(nodes, 1))
         listeners = (f"{name}://{address}" for name, address in self.addresses.items())
         protocols = {name: name for name in self.addresses} | {"CONTROLLER": "PLAINTEXT"}
         settings = {
             "process.roles": "broker,controller",
-            "node.id": 1,
-            "controller.quorum.voters": f"1@{self.addresses['CONTROLLER']}",
+            "node.id": nodes.index(self) + 1,
+            "controller.quorum.voters": ",".join(voters),
             "controller.listener.names": "CONTROLLER",
             "listeners": ",".join(listeners),
             "listener.security.protocol.map": ",".join(map(":".join, protocols.items())),
@@ -97,11 +106,11 @@ class Broker:
             "broker.session.timeout.ms": 4000,
             "broker.heartbeat.interval.ms": 500,
             **SINGLE_NODE,
-            **properties,
+            **self._properties,
         }
         self.data.mkdir(parents=True)
         self._settings.write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
-        cluster_id = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
+        cluster_id = base64.urlsafe_b64encode(cluster.bytes).decode().rstrip("=")
         command = [*self._java, "kafka.tools.StorageTool", "format", "--config", self._settings]
         done = subprocess.run([*command, f"--cluster-id={cluster_id}"], capture_output=True)
         if done.returncode:
@@ -113,6 +122,39 @@ class Broker:
             if self._process.poll() is not None or time.monotonic() > deadline:
                 raise RuntimeError(f"Kafka did not start. {self.log} ends:\n{log[-3000:]}")
             time.sleep(0.1)
+
+
+class Replicas:
+    """Three brokers that each hold all the data. `with` starts and stops them."""
+
+    def __init__(self, folder):
+        self.nodes = [Broker(Path(folder, f"node-{n}"), REPLICATED) for n in range(3)]
+        self.address = ",".join(node.address for node in self.nodes)
+
+    def __enter__(self):
+        cluster = uuid.uuid4()
+
+        def start(node):
+            node.format(self.nodes, cluster)
+            node.start()
+
+        try:
+            with ThreadPoolExecutor(len(self.nodes)) as threads:  # none starts without a quorum
+                list(threads.map(start, self.nodes))
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        for node in self.nodes:
+            node.kill()
+
+    def is_in_sync(self):
+        admin = AdminClient({"bootstrap.servers": self.address, "log_level": 0})
+        topics = admin.list_topics(timeout=PATIENCE_SECONDS).topics.values()
+        partitions = (partition for topic in topics for partition in topic.partitions.values())
+        return all(len(partition.isrs) == len(self.nodes) for partition in partitions)
 
 
 def create_topics(brokers, names, partitions=4, config=None):

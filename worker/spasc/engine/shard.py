@@ -1,7 +1,7 @@
 """The engine's face to Python. `run`, `replay` and the Python API all drive this."""
 
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -90,6 +90,13 @@ class Shard:
             outputs.append(self.process(addresses))
             addresses = addresses[outputs[-1].done :]
         return outputs
+
+    def erase(self, stream_ids: Sequence[bytes], kind: int = rows.FORGET) -> None:
+        """With the kind IDLE, a stream that has changed since its checkpoint is spared."""
+        if stream_ids:
+            events = [LabelEvent(stream_id.decode()) for stream_id in stream_ids]
+            batch = rows_from_events(kind, events, np.zeros(len(events), np.int64))
+            self.process_all(batch.addresses())
 
     @property
     def position(self) -> int:

@@ -34,7 +34,7 @@ def warm_up(options: EngineOptions) -> None:
     shard.set_prior(None)
     checkpoints.survey(shard.core, 0, 1)
     empty, no_rows = shelf.Shelf(), span.addresses[:0]
-    shelf.put(empty, np.array([msgpack.NIL], np.uint8), Table())
+    shelf.put(empty, np.frombuffer(bytes([msgpack.NIL]), np.uint8), Table())
     shelf.take_stock(empty, no_rows, 0)
     shelf.recycle(empty, no_rows, 0, 0)
     shelf.list_streams(empty, no_rows, 0, 0, Table())

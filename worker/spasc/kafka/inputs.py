@@ -3,7 +3,7 @@
 import itertools
 import logging
 import time
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from operator import itemgetter
@@ -89,7 +89,7 @@ class Reader:
         self._consumer = group.cluster.consumer(group.name)
         self._sources: dict[Partition, Source] = {}
         self._sampled_at, self._count = 0.0, 16
-        self.has_more = False  # whether the last batch was full
+        self.has_more, self.read_at = False, 0.0  # whether the last batch was full, and its time
 
     def add(self, source: Source) -> None:
         self._sources[source.partition] = source
@@ -109,29 +109,25 @@ class Reader:
             messages = [first, *self._consumer.consume(self._count, 0)]
         else:
             messages = []
-        places = zip(map(Message.topic, messages), map(Message.partition, messages), strict=True)
-        by_place: dict[Any, list[Message]] = {}
-        start, self.has_more = 0, len(messages) >= self._count
-        for place, run in itertools.groupby(places):
-            end = start + len(list(run))
-            by_place.setdefault(place, []).extend(messages[start:end])
-            start = end
+        self.has_more, self.read_at = len(messages) >= self._count, time.monotonic()
+        by_place: dict[Any, list[Message]] = defaultdict(list)
+        for topic, of_topic in itertools.groupby(messages, Message.topic):
+            for partition, run in itertools.groupby(of_topic, Message.partition):
+                by_place[topic, partition] += run
         size = sum(itertools.starmap(self._take, by_place.items()))
         # Batches are sized in bytes, so that large records don't overrun the memory limit.
         wanted = len(messages) * 2 * _USUAL_CALL_BYTES // size if size else self._count
         self._count = max(min(wanted, 2 * self._count, _MOST_RECORDS), 16)
 
     def _take(self, place: Any, messages: list[Message]) -> int:
-        source = self._sources.get(place)
-        if source and source.fetching and not any(map(Message.error, messages)):
-            return self._take_records(source, messages)
-        size = 0
-        for failed, run in itertools.groupby(messages, lambda message: bool(message.error())):
-            if failed:
-                for message in run:
-                    self._take_event(source, message)
-            elif source and source.fetching:
-                size += self._take_records(source, list(run))
+        source, size, start = self._sources.get(place), 0, 0
+        events = itertools.compress(itertools.count(), map(Message.error, messages))
+        for end in *events, len(messages):
+            if start < end and source and source.fetching:
+                size += self._take_records(source, messages[start:end])
+            if end < len(messages):
+                self._take_event(source, messages[end])
+            start = end + 1
         return size
 
     def _take_records(self, source: Source, messages: list[Message]) -> int:

@@ -82,7 +82,7 @@ class WorkerOptions(FormatOptions, EngineOptions, InputOptions, GroupOptions):
         Size, Meta(description="The most memory to use. What does not fit stays on disk.")
     ] = USUAL_MEMORY
     commit_interval: Annotated[
-        timedelta, Meta(description="How often outputs are committed, and so become readable.")
+        timedelta, Meta(description="About how long outputs wait to be committed, and so readable.")
     ] = timedelta(milliseconds=100)
     stream_ttl: Annotated[
         timedelta | None,

@@ -100,7 +100,7 @@ class OwnedShard:
             return False
         forwarded = self._take_forwarded(meanwhile)
         if self._progress.erasures:
-            self.stored.erase(self._progress.due_erasures(self.offsets()))
+            self.stored.shard.erase(self._progress.due_erasures(self.offsets()))
         # What was ordered while the shard had no owner comes before its backlog.
         self._caught_up_on_orders |= not (self._forwarded.has_backlog or self._forwarded.unread)
         if not self._caught_up_on_orders or not len(batch := self.intake.next_batch()):
@@ -144,7 +144,7 @@ class OwnedShard:
         if isinstance(message, Bundle):
             self._receive(message.records, meanwhile)
         elif isinstance(message, Forget):
-            self.stored.erase([message.stream_id.encode()])
+            self.stored.shard.erase([message.stream_id.encode()])
             self._progress.erase_again(message.stream_id, message.ends, self.offsets())
         elif isinstance(message, SetPrior):
             self.stored.set_prior(message.compressed and zlib.decompress(message.compressed))

@@ -26,9 +26,10 @@ from spasc.state.snapshots import Snapshot
 log = logging.getLogger(__name__)
 
 _IDLE_SECONDS = 0.1  # the longest wait for input, between looks at the group
-_GATHER_SECONDS = 0.02  # with a commit ahead, input is left to gather for up to this long
-_TURN_SECONDS = 0.01  # the least that shards get in one turn, even if a commit is due
+_GATHER_SECONDS = 0.01  # with a commit ahead, input is left to gather for up to this long
+_TURN_SECONDS = 0.03  # the least that shards get in one turn, even if a commit is due
 _RETRY_SECONDS = 1
+_SHORTEST_INTERVAL = 0.6  # as a share of --commit-interval
 _READS_IN_A_COMMIT = 8
 _SWITCH_SECONDS = 0.0002  # how long another thread waits for the interpreter, to start a kernel
 
@@ -149,7 +150,12 @@ class Worker:
             self._decode_at = time.monotonic() + _RETRY_SECONDS
 
     def _commit(self) -> None:
-        started = time.monotonic()
+        started, reader = time.monotonic(), self._shards.reader
+        is_live, since = not reader.has_more, reader.read_at
         if self._shards.commit(meanwhile=self._read_ahead(_READS_IN_A_COMMIT)):
-            self._commit_at = started + self._interval
+            # What came just after the last read should be readable an interval after that, if
+            # the next commit takes as long as this one. A backlog is in no such hurry.
+            early = since + self._interval - (time.monotonic() - since)
+            soonest = started + _SHORTEST_INTERVAL * self._interval
+            self._commit_at = max(early, soonest) if is_live else started + self._interval
         self._upkeep.run()

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import msgspec
-import numpy as np
 
 from spasc.engine import recovery
 from spasc.engine.journal import Span, spans
@@ -15,8 +14,6 @@ from spasc.engine.options import EngineOptions
 from spasc.engine.shard import Checkpoint, Shard
 from spasc.errors import DamagedStateError
 from spasc.events import rows
-from spasc.events.batches import rows_from_events
-from spasc.events.messages import LabelEvent
 from spasc.state import records
 from spasc.state.cache import Cache
 from spasc.state.records import PRIOR_KEY, STREAM_PREFIX, Block, Head, Record, Stored
@@ -108,17 +105,10 @@ class StoredShard:
         later = self.cache.first_block_after(time, start)
         return self.head.position if later is None else later
 
-    def erase(self, stream_ids: Sequence[bytes], kind: int = rows.FORGET) -> None:
-        if not stream_ids:
-            return
-        events = [LabelEvent(stream_id.decode()) for stream_id in stream_ids]
-        batch = rows_from_events(kind, events, np.zeros(len(events), np.int64))
-        self.shard.process_all(batch.addresses())
-
     def erase_idle(self, since: int) -> bool:
         """Erase some of the streams that have been idle since then. Return whether to go on."""
         idle, more = self.cache.checkpoints.some_stored_before(since)
-        self.erase(idle, rows.IDLE)
+        self.shard.erase(idle, rows.IDLE)
         return more
 
     def set_prior(self, packed: bytes | None) -> None:
