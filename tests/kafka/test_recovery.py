@@ -100,7 +100,7 @@ def test_idle_streams_and_old_blocks_leave_the_internal_topics(pipeline):
     pipeline.send("features", [event(f"s{n}", 1, label="x") for n in range(200)])
     flags = "--stream-ttl", "2s", "--label-wait", "1s"
     worker = pipeline.start(*flags)
-    worker.wait_for_metric("spasc_predictions_total", 200, 180)
+    worker.wait_for_metric("spasc_streams", 200, 180)
     worker.wait_for_metric("spasc_streams", 0)
     worker.wait_for_metric("spasc_streams_in_memory", 0)
     newest = {record.key(): record.value() for record in pipeline.read(f"{pipeline.group}-state")}

@@ -256,13 +256,14 @@ def test_a_packed_and_reloaded_stream_goes_on_the_same(learner):
     points, labels = hard(ROWS)
     whole = new_shard(learner)
     expected = feed(whole, ["ada"] * ROWS, points, labels).probabilities
-    found, packed = [], []
+    found, packed = [], None
     for start in range(0, ROWS, 37):
         shard, part = new_shard(learner), slice(start, start + 37)
-        shard.load(packed)
+        if packed:
+            shard.load(packed)
         streams = ["ada"] * len(points[part])
         found += feed(shard, streams, points[part], labels[part], start).probabilities
-        packed = [shard.pack(b"ada")]
+        packed = shard.pack(b"ada")
     assert found == expected
 
 

@@ -92,12 +92,19 @@ class Offsets:
     def at(self, partitions: Iterable[Partition], time: int) -> dict[Partition, int]:
         """The first offset with a timestamp from `time` on, or -1."""
         asked = topic_partitions((partition, time) for partition in partitions)
-        found = self._uncommitted.offsets_for_times(asked, REQUEST_SECONDS) if asked else []
-        self._uncommitted.poll(0)
-        for partition in found:
-            if partition.error:
-                check_access(partition.error, "Describe", partition.topic)
-                raise KafkaException(partition.error)
+        try:
+            found = self._uncommitted.offsets_for_times(asked, REQUEST_SECONDS) if asked else []
+            for partition in found:
+                if partition.error:
+                    check_access(partition.error, "Describe", partition.topic)
+                    raise KafkaException(partition.error)
+        except KafkaException:
+            # The client would go on asking a partition's old leader, however often that fails.
+            for topic in {partition.topic for partition in asked}:
+                self._uncommitted.list_topics(topic, REQUEST_SECONDS)
+            raise
+        finally:
+            self._uncommitted.poll(0)
         return {(partition.topic, partition.partition): partition.offset for partition in found}
 
     def starts(self, partitions: Iterable[Partition]) -> dict[Partition, int]:
