@@ -111,7 +111,7 @@ class OwnedShard:
 
     def _process(self, batch: Addresses, meanwhile: Meanwhile) -> Outputs:
         outputs = self.stored.shard.process(batch, meanwhile)
-        # What Kafka has had already does not hold up the commit.
+        # Whatever goes to Kafka now, the commit does not have to wait for.
         if self.stored.unlogged_bytes >= PART_BYTES:
             self._log(self.stored.next_block(int(time.time() * 1000)))
         return outputs
@@ -121,7 +121,7 @@ class OwnedShard:
         self._logged.append(self.outbox.add(batch))
 
     def publish(self) -> None:
-        """This keeps away from the engine."""
+        """It may be done while the engine works."""
         self._publisher.publish()
 
     def _take_forwarded(self, meanwhile: Meanwhile) -> bool:
@@ -160,8 +160,9 @@ class OwnedShard:
         start = 0
         while start < len(chunk.addresses):
             outputs = self._process(batch := chunk.addresses[start:], meanwhile)
-            taken = Taken(chunk, start, start := start + outputs.done)
+            taken = Taken(chunk, start, start + outputs.done)
             self._publisher.waiting.append(Processed(outputs, batch, [taken]))
+            start = taken.end
         self._progress.note_received(records)
 
     def touch(self) -> None:

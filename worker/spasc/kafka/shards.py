@@ -1,5 +1,6 @@
 """The shards that a worker owns: taking them over, committing them, and letting them go."""
 
+import contextlib
 import logging
 import time
 from collections.abc import Callable, Iterable
@@ -234,14 +235,18 @@ class Shards:
         self._restore_again(list(self.active))
 
     def close(self, commit: bool) -> None:
-        try:
-            if not commit:
-                self._drop([*self.restoring, *self.active])
-            self.membership.leave()  # which revokes, and so commits
-        finally:
-            self._drop([*self.restoring, *self.active])
-            for part in self.reader, self.watcher, self._takeovers, self.folder:
-                part.close()
+        with contextlib.ExitStack() as last_first:
+            for part in self.folder, self._takeovers, self.watcher, self.reader:
+                last_first.callback(part.close)
+            last_first.callback(self._drop_all)  # leaving may bring a late assignment
+            last_first.callback(self.membership.leave)
+            last_first.callback(self._drop_all)
+            # Not left to `revoked`: a consumer that is closing may not give what a commit needs.
+            if commit and self.active:
+                self.commit()
+
+    def _drop_all(self) -> None:
+        self._drop([*self.restoring, *self.active])
 
 
 def _close_unwanted(future: Future[Restored]) -> None:

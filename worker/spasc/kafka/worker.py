@@ -94,9 +94,7 @@ class Worker:
         self.health.ready = can_write and shards.is_ready
         if not can_write:
             return
-        # Records that wait go cold in the processor's caches, so none are read before they must be.
-        if not self._busy:
-            self._read()
+        self._read()
         self._busy, self._turn_ends = False, max(self._commit_at, time.monotonic() + _TURN_SECONDS)
         shards.for_each(self._advance)
         if not self._busy:
@@ -106,7 +104,12 @@ class Worker:
 
     def _read(self) -> None:
         reader, until_commit = self._shards.reader, self._commit_at - time.monotonic()
-        if until_commit > 0:
+        if self._busy:
+            # Records that wait go cold in the processor's caches, so few are read ahead. But one
+            # shard's heavy work must not keep the others' input from them.
+            if time.monotonic() - reader.read_at > _TURN_SECONDS:
+                reader.read(0, expect_many=True)
+        elif until_commit > 0:
             reader.read(min(until_commit, _GATHER_SECONDS), expect_many=True)
         else:
             reader.read(_IDLE_SECONDS / (10 if self._shards.restoring else 1), expect_many=False)

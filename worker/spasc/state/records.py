@@ -1,7 +1,7 @@
 """The records of the log topic and the state topic.
 
-The log holds the journal, in *blocks*: what one transaction added. The state topic holds the head,
-the streams' checkpoints and the prior. Whatever is too large for one record is cut into parts.
+The log holds the journal, in *blocks* of whole rows. The state topic holds the head, the streams'
+checkpoints and the prior. Whatever is too large for one record is cut into parts.
 """
 
 import struct
