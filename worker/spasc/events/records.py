@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable, Sequence
 from itertools import repeat
-from operator import attrgetter
-from typing import Self
+from operator import attrgetter, itemgetter
+from typing import Any, Self
 
 import msgspec
 import numpy as np
@@ -21,6 +21,7 @@ from spasc.events.refusals import Reason, Refusal, RefusedError, explain
 Decode = Callable[[bytes], LabelEvent]
 
 _SLICE = 64  # records decoded at once, so that their Python objects stay in the processor's cache
+_RECORD_OVERHEAD = 200  # Python's objects for one record
 _stream_id = attrgetter("stream_id")
 _pack = msgspec.msgpack.Encoder().encode
 _NOT_A_NUMBER = re.compile(rb"[:,\[]\s*-?(NaN|Infinity)\s*[,\]}]")
@@ -58,13 +59,21 @@ class Records(msgspec.Struct, array_like=True):
         self.keys += later.keys
         self.values += later.values
 
-    def after_first(self) -> Self:
-        return self.select(range(1, len(self.values)))
+    @property
+    def weight(self) -> int:
+        """About how much memory they take."""
+        size = sum(map(len, filter(None, self.keys))) + sum(map(len, filter(None, self.values)))
+        return size + _RECORD_OVERHEAD * len(self.values)
+
+    def cut(self, start: int, end: int | None = None) -> Self:
+        return self._derive(itemgetter(slice(start, end)))
 
     def select(self, indices: Sequence[int]) -> Self:
-        columns = self.offsets, self.times, self.keys, self.values
-        selected: list[list[object]] = [[column[at] for at in indices] for column in columns]
-        return type(self)(self.kind, self.topic, self.partition, *selected)  # type: ignore[arg-type]
+        return self._derive(lambda column: list(map(column.__getitem__, indices)))
+
+    def _derive(self, pick: Callable[[list[Any]], list[Any]]) -> Self:
+        columns = pick(self.offsets), pick(self.times), pick(self.keys), pick(self.values)
+        return type(self)(self.kind, self.topic, self.partition, *columns)
 
 
 def rows_from_records(records: Records, decode: Decode) -> tuple[Rows, dict[int, Refusal]]:

@@ -57,8 +57,7 @@ class Backlog:
         """That of the first record that has not been processed."""
         if self._chunks:
             return self._chunks[0].records.offsets[self._chunks[0].done]
-        unread = self.source.unread
-        return unread[0][0].offsets[0] if unread else self.source.next_offset
+        return self.source.unread_offset
 
     @property
     def _is_full(self) -> bool:

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import msgspec
 
 from spasc.events.records import Records
-from spasc.state.records import PART_BYTES
 from spasc.state.shape import FORMAT, check_format
 
 # A bundle is processed whole, in one transaction, so it must not hold much work.
-_RECORDS_IN_A_BUNDLE = 1000
+_RECORDS_IN_A_BUNDLE = 2000
+_BUNDLE_BYTES = 1 << 20
 
 
 class Bundle(msgspec.Struct, tag=True):
@@ -49,10 +49,10 @@ def decode_forwarded(value: bytes) -> Forwarded:
     return message
 
 
-def bundles(records: Records, indices: list[int]) -> Iterator[bytes]:
-    bundle = encode_forwarded(Bundle(records.select(indices)))
-    if len(indices) == 1 or (len(bundle) <= PART_BYTES and len(indices) <= _RECORDS_IN_A_BUNDLE):
-        yield bundle
+def bundles(records: Records) -> Iterator[bytes]:
+    count = len(records.values)
+    if count == 1 or (count <= _RECORDS_IN_A_BUNDLE and records.weight <= _BUNDLE_BYTES):
+        yield encode_forwarded(Bundle(records))
     else:
-        yield from bundles(records, indices[: len(indices) // 2])
-        yield from bundles(records, indices[len(indices) // 2 :])
+        yield from bundles(records.cut(0, count // 2))
+        yield from bundles(records.cut(count // 2, count))

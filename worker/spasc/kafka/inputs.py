@@ -19,7 +19,6 @@ from spasc.state.memory import INPUT_BUFFER_BYTES
 log = logging.getLogger(__name__)
 
 FORWARDED = 0  # the kind of the forward topic's records
-_RECORD_OVERHEAD = 200  # Python's objects for one record
 _LEAST_BUFFER_BYTES = 256 << 10
 _USUAL_CALL_BYTES = 1 << 20
 _MOST_RECORDS = 4000
@@ -31,10 +30,6 @@ _LOST_PLACE = (
     KafkaError._LOG_TRUNCATION,
     KafkaError.UNKNOWN_TOPIC_ID,
 )
-
-
-def weigh(records: Records) -> int:
-    return sum(map(len, filter(None, records.values))) + _RECORD_OVERHEAD * len(records.values)
 
 
 @dataclass(eq=False)
@@ -61,6 +56,11 @@ class Source:
         """
         return not self.at_end and self.next_offset < self.known_end
 
+    @property
+    def unread_offset(self) -> int:
+        """That of the first record that has not been decoded."""
+        return self.unread[0][0].offsets[0] if self.unread else self.next_offset
+
     def end(self, ends: Mapping[Partition, int]) -> int:
         """Where the readable records end, as far as is known."""
         seen = 0 if self.at_end else max(self.known_end, ends.get(self.partition, 0))
@@ -72,7 +72,7 @@ class Source:
     def drop_first(self) -> None:
         records, weight = self.unread[0]
         if len(records.values) > 1:
-            self.unread[0] = records.after_first(), weight
+            self.unread[0] = records.cut(1), weight
         else:
             self.pop()
 
@@ -142,7 +142,7 @@ class Reader:
             list(map(Message.key, messages)),
             list(map(Message.value, messages)),
         )
-        weight = weigh(records)
+        weight = records.weight
         # Live traffic comes in dribs, and each batch of records has its own cost.
         if source.unread and source.unread[-1][1] + weight <= _USUAL_CALL_BYTES:
             earlier, earlier_weight = source.unread[-1]

@@ -3,26 +3,23 @@
 import logging
 import time
 import zlib
-from collections.abc import Mapping
-
-import msgspec
+from collections.abc import Callable, Mapping
 
 from spasc.engine.aside import Meanwhile
 from spasc.engine.outputs import Outputs
 from spasc.engine.recovery import Addresses
-from spasc.events.records import Decode, Records
-from spasc.events.refusals import Reason, Refusal
-from spasc.kafka.backlog import Taken
+from spasc.events.records import Decode
+from spasc.events.refusals import Refusal
+from spasc.kafka.backlog import Chunk, Taken
 from spasc.kafka.cluster import PARTITIONERS, Partition
 from spasc.kafka.forwarding import (
-    Bundle,
     Forget,
     Nothing,
     SetPrior,
-    decode_forwarded,
     encode_forwarded,
 )
 from spasc.kafka.group import Group
+from spasc.kafka.inbox import Inbox
 from spasc.kafka.inputs import FORWARDED, Source
 from spasc.kafka.intake import Intake, Placement
 from spasc.kafka.outbox import Outbox
@@ -56,7 +53,7 @@ class OwnedShard:
         shard_of, _ = PARTITIONERS[outbox.writers.options.partitioner]
         placement = Placement(number, group.shards, shard_of)
         self.sources: list[Source] = []
-        self.intake = Intake(placement, decoders, stored.shard, progress)
+        self._intake = Intake(placement, decoders, stored.shard, progress)
         self._publisher = Publisher(outbox, progress, group.internal.forward)
         self._logged: list[Batch] = []  # in this transaction
         self._sealed: tuple[Sealed, Batch] | None = None
@@ -72,15 +69,13 @@ class OwnedShard:
     def add_source(self, source: Source) -> None:
         self.sources.append(source)
         if source.kind == FORWARDED:
-            self._forwarded = source
+            self._inbox = Inbox(source, self._intake.decode)
         else:
-            self.intake.add(source)
+            self._intake.add(source)
 
     def offsets(self) -> dict[Partition, int]:
         """For each input, the offset of the first record that has not been processed."""
-        forwarded = self._forwarded
-        first = forwarded.unread[0][0].offsets[0] if forwarded.unread else forwarded.next_offset
-        return self.intake.offsets() | {forwarded.partition: first}
+        return self._intake.offsets() | {self._inbox.source.partition: self._inbox.offset}
 
     def lag(self, ends: Mapping[Partition, int]) -> int:
         offsets = self.offsets()
@@ -90,7 +85,7 @@ class OwnedShard:
     def is_seeding(self) -> bool:
         return self._seeding is not None
 
-    def advance(self, meanwhile: Meanwhile) -> bool:
+    def advance(self, other_work: Callable[[], Meanwhile]) -> bool:
         """Process one batch, and return whether there was one. It has yet to be `publish`ed."""
         if self._seeding and not self.must_commit:
             self._seeding.advance(self.stored)
@@ -98,19 +93,19 @@ class OwnedShard:
         # A group's first predictions come after its first head, which marks them as its own.
         if self._seeding or self.stored.is_new:
             return False
-        forwarded = self._take_forwarded(meanwhile)
+        forwarded = self._take_forwarded(other_work)
         if self._progress.erasures:
             self.stored.shard.erase(self._progress.due_erasures(self.offsets()))
         # What was ordered while the shard had no owner comes before its backlog.
-        self._caught_up_on_orders |= not (self._forwarded.has_backlog or self._forwarded.unread)
-        if not self._caught_up_on_orders or not len(batch := self.intake.next_batch()):
+        self._caught_up_on_orders |= self._inbox.is_empty and not self._inbox.source.has_backlog
+        if not self._caught_up_on_orders or not len(batch := self._intake.next_batch()):
             return forwarded
-        outputs = self._process(batch, meanwhile)
-        self._publisher.waiting.append(Processed(outputs, batch, self.intake.take(outputs.done)))
+        outputs = self._process(batch, other_work)
+        self._publisher.waiting.append(Processed(outputs, batch, self._intake.take(outputs.done)))
         return True
 
-    def _process(self, batch: Addresses, meanwhile: Meanwhile) -> Outputs:
-        outputs = self.stored.shard.process(batch, meanwhile)
+    def _process(self, batch: Addresses, other_work: Callable[[], Meanwhile]) -> Outputs:
+        outputs = self.stored.shard.process(batch, other_work())
         # Whatever goes to Kafka now, the commit does not have to wait for.
         if self.stored.unlogged_bytes >= PART_BYTES:
             self._log(self.stored.next_block(int(time.time() * 1000)))
@@ -124,46 +119,39 @@ class OwnedShard:
         """It may be done while the engine works."""
         self._publisher.publish()
 
-    def _take_forwarded(self, meanwhile: Meanwhile) -> bool:
-        """Process some of what the forward topic has brought, as it comes."""
-        source, deadline = self._forwarded, time.monotonic() + _FORWARDED_SECONDS
-        any_came = bool(source.unread)
-        while source.unread and time.monotonic() < deadline:
-            self._obey(source.unread[0][0], meanwhile)
-            source.drop_first()
+    def decode_ahead(self) -> Meanwhile:
+        """It may be done while the engine works, or while sealed."""
+        yield from self._inbox.decode_ahead()
+        yield from self._intake.decode_ahead()
+
+    def _take_forwarded(self, other_work: Callable[[], Meanwhile]) -> bool:
+        """Process some of what the forward topic has brought. Return whether there was any."""
+        any_came, deadline = not self._inbox.is_empty, time.monotonic() + _FORWARDED_SECONDS
+        while not self._inbox.is_empty and time.monotonic() < deadline:
+            record, content = self._inbox.take()
+            match content:
+                case Chunk():
+                    self._receive(content, other_work)
+                case Forget(stream_id, ends):
+                    self.stored.shard.erase([stream_id.encode()])
+                    self._progress.erase_again(stream_id, ends, self.offsets())
+                case SetPrior(compressed):
+                    self.stored.set_prior(compressed and zlib.decompress(compressed))
+                    origin = f"offset {record.offset} of {record.topic}"
+                    log.info("Shard %d has a new prior from %s.", self.number, origin)
+                case Refusal():
+                    self.outbox.add_dead_letter(record, content)
         return any_came
 
-    def _obey(self, records: Records, meanwhile: Meanwhile) -> None:
-        """Act on the first of the records."""
-        try:
-            message = decode_forwarded(records.values[0] or b"")
-        except (msgspec.DecodeError, UnicodeDecodeError) as error:
-            detail = f"only spasc may write to this topic: {error}"
-            self.outbox.add_dead_letter(records.original(0), Refusal(Reason.MALFORMED, detail))
-            return
-        if isinstance(message, Bundle):
-            self._receive(message.records, meanwhile)
-        elif isinstance(message, Forget):
-            self.stored.shard.erase([message.stream_id.encode()])
-            self._progress.erase_again(message.stream_id, message.ends, self.offsets())
-        elif isinstance(message, SetPrior):
-            self.stored.set_prior(message.compressed and zlib.decompress(message.compressed))
-            log.info(
-                "Shard %d has a new prior from offset %d of %s.",
-                self.number,
-                records.offsets[0],
-                records.topic,
-            )
-
-    def _receive(self, records: Records, meanwhile: Meanwhile) -> None:
-        self.intake.sort_out(chunk := self.intake.decode(records))
+    def _receive(self, chunk: Chunk, other_work: Callable[[], Meanwhile]) -> None:
+        self._intake.sort_out(chunk)
         start = 0
         while start < len(chunk.addresses):
-            outputs = self._process(batch := chunk.addresses[start:], meanwhile)
+            outputs = self._process(batch := chunk.addresses[start:], other_work)
             taken = Taken(chunk, start, start + outputs.done)
             self._publisher.waiting.append(Processed(outputs, batch, [taken]))
             start = taken.end
-        self._progress.note_received(records)
+        self._progress.note_received(chunk.records)
 
     def touch(self) -> None:
         """Write to each internal topic with the next commit, even if the shard is idle.
@@ -189,7 +177,8 @@ class OwnedShard:
 
     def seal(self, now: int, pressure: Pressure) -> None:
         """Add all that the commit lacks to the outbox, and last the head."""
-        self.publish()
+        self._publisher.publish()
+        self._publisher.forward()
         progress, has_rows = self._progress, self.stored.unlogged_bytes > 0
         sealed = self.stored.seal(
             now,

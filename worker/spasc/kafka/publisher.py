@@ -8,6 +8,7 @@ import numpy as np
 from spasc.engine.outputs import Outputs
 from spasc.engine.recovery import Addresses
 from spasc.events import rows
+from spasc.events.records import Records
 from spasc.kafka.backlog import HERE, Taken
 from spasc.kafka.forwarding import bundles
 from spasc.kafka.outbox import Outbox
@@ -28,6 +29,8 @@ class Publisher:
     def __init__(self, outbox: Outbox, progress: Progress, forward_topic: str) -> None:
         self._outbox, self._progress, self._forward_topic = outbox, progress, forward_topic
         self.waiting: deque[Processed] = deque()
+        # By kind, partition and shard. They are gathered, since each bundle has a cost of its own.
+        self._leaving: dict[tuple[int, int, int], Records] = {}
 
     def publish(self) -> None:
         while self.waiting:
@@ -53,7 +56,20 @@ class Publisher:
         name = "features" if chunk.records.kind == rows.EVENT else "labels"
         for shard in np.unique(shards[shards != HERE]).tolist():
             indices = (start + np.flatnonzero(shards == shard)).tolist()
-            values = list(bundles(chunk.records, indices))
-            outbox.add(Batch(self._forward_topic, [None] * len(values), values, shard))
-            self._progress.note_sent(chunk.records, indices, shard)
+            self._add_leaving(shard, chunk.records.select(indices))
             outbox.counts[catalogue.FORWARDED, name] += len(indices)
+
+    def _add_leaving(self, shard: int, records: Records) -> None:
+        place = records.kind, records.partition, shard
+        if place in self._leaving:
+            self._leaving[place].extend(records)
+        else:
+            self._leaving[place] = records
+
+    def forward(self) -> None:
+        """Send other shards their records, features first. None is readable before the commit."""
+        for (_, _, shard), records in sorted(self._leaving.items()):
+            values = list(bundles(records))
+            self._outbox.add(Batch(self._forward_topic, [None] * len(values), values, shard))
+            self._progress.note_sent(records, shard)
+        self._leaving.clear()

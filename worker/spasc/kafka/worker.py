@@ -120,7 +120,7 @@ class Worker:
         elif time.monotonic() > self._decode_at:
             self._shards.to_back(shard)
             with self._waiting_for_formats():
-                self._busy |= shard.advance(self._beside_the_engine())
+                self._busy |= shard.advance(self._beside_the_engine)
 
     def _beside_the_engine(self) -> Meanwhile:
         for shard in self._shards.active.values():
@@ -142,7 +142,7 @@ class Worker:
         for shard in self._shards.active.values():
             if time.monotonic() > self._decode_at:
                 with self._waiting_for_formats():
-                    yield from shard.intake.decode_ahead()
+                    yield from shard.decode_ahead()
 
     @contextlib.contextmanager
     def _waiting_for_formats(self) -> Iterator[None]:

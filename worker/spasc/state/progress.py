@@ -14,10 +14,10 @@ class Progress:
         self._sent = {known.name: dict(known.sent) for known in head.inputs}
         self._done_before = {known.name: known.done_before for known in head.inputs}
 
-    def note_sent(self, records: Records, indices: list[int], shard: int) -> None:
+    def note_sent(self, records: Records, shard: int) -> None:
         sent = self._sent.setdefault(_name(records), {})
-        first, _ = sent.get(shard, (records.offsets[indices[0]], 0))
-        sent[shard] = first, records.offsets[indices[-1]] + 1
+        first, _ = sent.get(shard, (records.offsets[0], 0))
+        sent[shard] = first, records.offsets[-1] + 1
 
     def note_received(self, records: Records) -> None:
         self.received[_name(records)] = records.offsets[-1] + 1
