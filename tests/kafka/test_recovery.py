@@ -6,6 +6,9 @@ import time
 from confluent_kafka import Producer
 from confluent_kafka.admin import NewPartitions
 
+from spasc.kafka import upkeep
+from spasc.kafka.options import WorkerOptions
+from spasc.kafka.worker import Worker
 from tests.support.engine import by_event, drifting_records, event, is_label, label, undisturbed
 from tests.support.worker import Pipeline, admin, bounds, wait_for
 
@@ -111,6 +114,26 @@ def test_idle_streams_and_old_blocks_leave_the_internal_topics(pipeline):
     pipeline.send("features", [event("s1", 2)])
     pipeline.start(*flags, disk="empty")
     assert [m["label"] for m in pipeline.events("predictions", 201)] == [None] * 201
+
+
+def test_an_idle_shard_keeps_writing_so_that_kafka_can_delete_old_bytes(pipeline, monkeypatch):
+    monkeypatch.setattr(upkeep, "TOUCH_SECONDS", 0.2)
+    pipeline.send("features", [event("a", 1)])
+    topics = {f"{name.replace('-', '_')}_topic": topic for name, topic in pipeline.topics.items()}
+    own = {"brokers": pipeline.brokers, "group": pipeline.group, "state_dir": pipeline.folder}
+    with Worker(WorkerOptions(metrics_port=0, **own, **topics)) as worker:
+
+        def all_have_grown():
+            for _ in range(5):
+                worker.step()
+            names = (f"{pipeline.group}-{name}" for name in ("log", "state", "forward"))
+            return all(end > 6 for name in names for _, end in bounds(pipeline.brokers, name))
+
+        wait_for(all_have_grown)
+    pipeline.send("labels", [label("a", 1, "x")])
+    pipeline.start(disk="empty").wait_for_metric("spasc_scored_total", 1)
+    assert len(pipeline.read("predictions")) == 1
+    assert pipeline.read("dead-letters") == []
 
 
 def test_streams_that_do_not_fit_in_memory_wait_on_disk_and_predict_the_same(pipeline):

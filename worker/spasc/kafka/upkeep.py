@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 # log cannot be trimmed past its change, and an erased stream keeps its last checkpoint.
 _CHECKPOINT_AGES = timedelta(seconds=10), timedelta(minutes=10)
 _BUDGET_SECONDS = 0.01  # for one shard's expiry, in one turn
+TOUCH_SECONDS = 3600
 
 
 @dataclass
@@ -47,7 +48,7 @@ class Upkeep:
             _Chore(1, self._report_streams),
             _Chore(5, self._for_each(self._trim)),
             _Chore(60, lambda: shards.folder.sweep([*shards.active, *shards.restoring])),
-            _Chore(3600, self._for_each(OwnedShard.touch)),
+            _Chore(TOUCH_SECONDS, self._for_each(OwnedShard.touch)),
         ]
 
     def run(self) -> None:

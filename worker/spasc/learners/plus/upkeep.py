@@ -16,7 +16,7 @@ from spasc.learners.plus.workspace import (
     uses,
 )
 
-LABELS_A_CLASS = 3  # with fewer, only the neighbours can make anything of them
+LABELS_A_CLASS = 3  # among many classes, only the neighbours can make anything of fewer
 
 
 @kernel
@@ -25,7 +25,7 @@ def keep_up(model: Model, ensemble: Ensemble, work: Workspace, step: Step) -> No
     rota, memory, concept, width = ensemble.rota, ensemble.memory, model.concept, len(step.values)
     if width == 0 or step.classes < 2:
         return
-    scarce = memory.added < LABELS_A_CLASS * step.classes
+    scarce = step.classes > 2 and memory.added < LABELS_A_CLASS * step.classes
     for part in range(FOREST, TRACKER + 1):
         too_soon = scarce and part != NEIGHBOURS and not is_awake(rota, part)
         if uses(work, part) and not too_soon and review(rota, part, ensemble.stack, step.memo):
