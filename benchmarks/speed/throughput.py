@@ -17,6 +17,7 @@ from .workload import number_in
 
 WARM_UP = 0.2
 STALL_SECONDS = 120
+LONG_SECONDS = 60  # such a run averages over the slow spells by itself, and is not repeated
 
 
 class Result(NamedTuple):
@@ -46,6 +47,8 @@ def compare(cluster, workloads, contenders_for, repeats):
         runs = {name: [] for name in contenders_for(title)}
         # Taking turns spreads the machine's slow spells over all contenders.
         for name in list(runs) * repeats:
+            if runs[name] and workload.events / runs[name][0].rate > LONG_SECONDS:
+                continue
             note(f"{title}: {name}")
             try:
                 runs[name].append(measure(cluster, workload, name))

@@ -53,7 +53,7 @@ spec:
             httpGet: {path: /readyz, port: metrics}
             periodSeconds: 5
             timeoutSeconds: 5
-          # The loop uses one core, and the Kafka client's threads part of another.
+          # The loop uses one core, and the kernels and Kafka's client part of another.
           # Keep the memory limit above SPASC_MEMORY_LIMIT.
           resources:
             requests: {cpu: "1", memory: 3Gi, ephemeral-storage: 10Gi}
