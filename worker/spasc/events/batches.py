@@ -34,7 +34,7 @@ class Packer:
         self._oversized: list[int] = []
 
     def add(self, events: Sequence[LabelEvent]) -> None:
-        if self._kind == rows.EVENT and any(map(_text, events)):
+        if self._kind == rows.EVENT and not all(map(str.isascii, filter(None, map(_text, events)))):
             for event in events:
                 if isinstance(event, FeatureEvent) and event.text:
                     event.text = fold(event.text)

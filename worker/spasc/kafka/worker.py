@@ -30,7 +30,7 @@ _GATHER_SECONDS = 0.01  # with a commit ahead, input is left to gather for up to
 _TURN_SECONDS = 0.03  # the least that shards get in one turn, even if a commit is due
 _RETRY_SECONDS = 1
 _SHORTEST_INTERVAL = 0.6  # as a share of --commit-interval
-_READS_IN_A_COMMIT = 8
+_READS_AHEAD = 6
 _SWITCH_SECONDS = 0.0002  # how long another thread waits for the interpreter, to start a kernel
 
 
@@ -105,8 +105,8 @@ class Worker:
     def _read(self) -> None:
         reader, until_commit = self._shards.reader, self._commit_at - time.monotonic()
         if self._busy:
-            # Records that wait go cold in the processor's caches, so few are read ahead. But one
-            # shard's heavy work must not keep the others' input from them.
+            # Most reading is then done beside the engine. But one shard's heavy work must not
+            # keep the others' input from them.
             if time.monotonic() - reader.read_at > _TURN_SECONDS:
                 reader.read(0, expect_many=True)
         elif until_commit > 0:
@@ -126,12 +126,12 @@ class Worker:
         for shard in self._shards.active.values():
             shard.publish()
             yield
-        yield from self._read_ahead(reads=1)
+        yield from self._read_ahead()
 
-    def _read_ahead(self, reads: int) -> Meanwhile:
+    def _read_ahead(self) -> Meanwhile:
         """Work that changes no state, so it can go on beside the engine or a commit."""
         yield from self._decode_ahead()
-        for _ in range(reads):
+        for _ in range(_READS_AHEAD):
             if not self._shards.reader.has_more:  # live traffic is left to gather into batches
                 return
             self._shards.reader.read(0, expect_many=True)
@@ -155,7 +155,7 @@ class Worker:
     def _commit(self) -> None:
         started, reader = time.monotonic(), self._shards.reader
         is_live, since = not reader.has_more, reader.read_at
-        if self._shards.commit(meanwhile=self._read_ahead(_READS_IN_A_COMMIT)):
+        if self._shards.commit(meanwhile=self._read_ahead()):
             # What came just after the last read should be readable an interval after that, if
             # the next commit takes as long as this one. A backlog is in no such hurry.
             early = since + self._interval - (time.monotonic() - since)

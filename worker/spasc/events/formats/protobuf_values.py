@@ -30,8 +30,8 @@ def dictionary_converter(message: Any, wanted: Tree, aliases: dict[str, str]) ->
     def to_dictionary(found: Any) -> dict[str, Any]:
         values = unset.copy()
         for field, value in reversed(found.ListFields()):
-            if field in fields:
-                name, convert = fields[field]
+            if known := fields.get(field):
+                name, convert = known
                 values[name] = convert(value) if convert else value
         return values
 
@@ -64,7 +64,8 @@ def _value_converter(field: Any, wanted: Any) -> Convert | None:
         return None
     if isinstance(wanted, dict) and message.file.name not in _WRAPPERS:
         return dictionary_converter(message, wanted, {})
-    return lambda found: _whole_converter(message)(found)  # late: a message may contain itself
+    late = functools.cache(lambda: _whole_converter(message))  # a message may contain itself
+    return lambda found: late()(found)
 
 
 @functools.lru_cache(1024)
