@@ -148,6 +148,18 @@ def test_bad_protobuf_is_refused_with_its_cause(registry, order_class):
         assert cause in refusal(decode, header + value)
 
 
+def test_a_protobuf_value_keeps_nothing_of_those_before_it(registry, order_class):
+    header = add_order_schema(registry) + ORDER_INDEXES
+    field = {"stream_id": "user.id", "event_id": "number", "features": LISTED, "sparse": "items"}
+    full = order_class(**FULL).SerializeToString()
+    bare = order_class(user={"id": 8}).SerializeToString()
+    decode = reader(registry, field=field)
+    for _ in range(100):
+        assert decode(header + full).sparse == {"42": 2}
+        assert "not Protobuf" in refusal(decode, header + full + b"\x0a\x7f")
+        assert decode(header + bare) == FeatureEvent(8, 0, features={"tier": "TIN"}, sparse={})
+
+
 def long(number):
     return avro("long", number)
 

@@ -1,7 +1,8 @@
 """Reads Protobuf with the writer's schema, and writes it with ours."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import chain, count, repeat
 from typing import Any
 
 from google.protobuf.message import DecodeError
@@ -20,6 +21,15 @@ from spasc.events.refusals import Reason, RefusedError
 
 _MOST_INDEXES = 32  # a message is named by its place in its file, level by level
 _LABEL_FIELDS = {str: "text", int: "integer", bool: "boolean"}
+_REUSES, _MOST_REUSED_BYTES = 64, 4096
+
+
+def _reused(make: Callable[[], Any]) -> Iterator[Any]:
+    """Gives each message many times over, though not for ever: it frees nothing until it dies.
+
+    The library trims the whole process's heap for every few thousand messages that it frees.
+    """
+    return chain.from_iterable(repeat(make(), _REUSES) for _ in count())
 
 
 def reader(sources: list[Source], fields: Fields) -> Decode:
@@ -35,22 +45,22 @@ def reader(sources: list[Source], fields: Fields) -> Decode:
     aliases = {} if "named_features" in fields.tree else {"named_features": "features"}
 
     @functools.cache
-    def message_at(indexes: tuple[int, ...]) -> tuple[Convert, Convert]:
+    def message_at(indexes: tuple[int, ...]) -> tuple[Callable[[], Any], Iterator[Any], Convert]:
         messages = list(file.message_types_by_name.values())
         for index in indexes:
             if index >= len(messages):
                 raise RefusedError(Reason.MALFORMED, "its Protobuf schema has no such message")
             message = messages[index]
             messages = list(message.nested_types)
-        return GetMessageClass(message).FromString, dictionary_converter(
-            message, fields.tree, aliases
-        )
+        make = GetMessageClass(message)
+        return make, _reused(make), dictionary_converter(message, fields.tree, aliases)
 
     def read(value: bytes) -> LabelEvent:
         indexes, start = ((0,), 1) if value[:1] == b"\0" else _read_indexes(value)
-        parse, to_builtins = message_at(indexes)
+        make, reused, to_builtins = message_at(indexes)
+        message = next(reused) if len(value) <= _MOST_REUSED_BYTES else make()
         try:
-            message = parse(value[start:])
+            message.ParseFromString(value[start:])
         except DecodeError as error:
             raise RefusedError(Reason.MALFORMED, f"not Protobuf of its schema ({error})") from None
         return convert(to_builtins(message))
@@ -81,15 +91,22 @@ def _own_schema() -> tuple[str, Any]:
 
 def writer(output: type) -> tuple[str, Callable[[Any], bytes]]:
     text, messages = _own_schema()
-    make = GetMessageClass(messages[output.__name__])
+    reused = _reused(GetMessageClass(messages[output.__name__]))
     indexes = bytes([2, 2 * list(messages).index(output.__name__)])  # a count of 1, and the index
 
-    def write(message: Any) -> bytes:
-        fields = asdict(message)
-        fields["stream_id"], fields["event_id"] = str(message.stream_id), str(message.event_id)
-        if (label := fields.get("label")) is not None:
+    def write(event: Any) -> bytes:
+        fields, message = asdict(event), next(reused)
+        message.Clear()
+        fields["stream_id"], fields["event_id"] = str(event.stream_id), str(event.event_id)
+        if (label := fields.pop("label", None)) is not None:
             label = str(label) if type(label) is int and label >= 2**63 else label
-            fields["label"] = {_LABEL_FIELDS[type(label)]: label}
-        return indexes + make(**fields).SerializeToString()
+            setattr(message.label, _LABEL_FIELDS[type(label)], label)
+        if probabilities := fields.pop("probabilities", None):
+            message.probabilities.update(probabilities)
+        for name, value in fields.items():
+            if value is not None:
+                setattr(message, name, value)
+        written: bytes = message.SerializeToString()
+        return indexes + written
 
     return text, write
