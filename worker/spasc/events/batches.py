@@ -1,7 +1,6 @@
 """Turns decoded events into a batch of rows."""
 
-from collections.abc import Sequence
-from operator import attrgetter
+from collections.abc import Iterable, Sequence
 
 import msgspec
 import numpy as np
@@ -15,8 +14,7 @@ from spasc.events.builder import Draft, Name, Rows
 from spasc.events.messages import FeatureEvent, LabelEvent
 from spasc.events.words import add_words, fold
 
-_encode = msgspec.msgpack.Encoder().encode
-_text = attrgetter("text")
+_encode, _encode_into = msgspec.msgpack.encode, msgspec.msgpack.Encoder().encode_into
 
 
 class _Workbench(Struct):
@@ -25,47 +23,25 @@ class _Workbench(Struct):
     memos: Reader
 
 
-class Packer:
-    """Gathers events, which must have the declared types: decode or convert them first."""
-
-    def __init__(self, kind: int) -> None:
-        self._kind, self._count = kind, 0
-        self._packed = bytearray()
-        self._oversized: list[int] = []
-
-    def add(self, events: Sequence[LabelEvent]) -> None:
-        if self._kind == rows.EVENT and not all(map(str.isascii, filter(None, map(_text, events)))):
-            for event in events:
-                if isinstance(event, FeatureEvent) and event.text:
-                    event.text = fold(event.text)
-        try:
-            self._packed += _encode(events)
-        except OverflowError:
-            self._oversized += [
-                i for i, event in enumerate(events, self._count) if not _fits(event)
-            ]
-            self._packed += _encode([event if _fits(event) else LabelEvent() for event in events])
-        self._count += len(events)
-
-    def rows(self, times: NDArray[np.int64], memos: Sequence[bytes] = ()) -> Rows:
-        batch, events = Rows(), _as_array(self._packed)
-        _write_rows(_Workbench(), batch, self._kind, events, times, _as_array(_encode(memos)))
-        if self._oversized:
-            batch.starts[self._oversized] = -refusals.INTEGER_TOO_LARGE
-        return batch
-
-
 def rows_from_events(
-    kind: int, events: Sequence[LabelEvent], times: NDArray[np.int64], memos: Sequence[bytes] = ()
+    kind: int, events: Iterable[LabelEvent], times: NDArray[np.int64], memos: Sequence[bytes] = ()
 ) -> Rows:
-    packer = Packer(kind)
-    packer.add(events)
-    return packer.rows(times, memos)
-
-
-def _fits(event: LabelEvent) -> bool:
-    names = event.stream_id, event.event_id, event.label
-    return all(-(2**63) <= name < 2**64 for name in names if isinstance(name, int))
+    """The events must have the declared types: decode or convert them first."""
+    packed, oversized = bytearray(), []
+    for index, event in enumerate(events):
+        if type(event) is FeatureEvent and event.text:
+            event.text = fold(event.text)
+        start = len(packed)
+        try:
+            _encode_into(event, packed, start)
+        except OverflowError:
+            oversized.append(index)
+            _encode_into(LabelEvent(), packed, start)
+    batch = Rows()
+    _write_rows(_Workbench(), batch, kind, _as_array(packed), times, _as_array(_encode(memos)))
+    if oversized:
+        batch.starts[oversized] = -refusals.INTEGER_TOO_LARGE
+    return batch
 
 
 def _as_array(data: bytes | bytearray) -> Bytes:
@@ -80,11 +56,7 @@ def _write_rows(
     reader.next, bench.memos.next = address_of(events), address_of(memos)
     with_memos = read_length(bench.memos) > 0
     resize(batch.data, "memory", len(events))  # about what the rows will take
-    left_in_list = 0
     for index in range(len(times)):
-        while left_in_list == 0:
-            left_in_list = read_length(reader)
-        left_in_list -= 1
         builder.begin_row(draft)
         with_features = read_length(reader) > 3
         for name in (draft.stream, draft.event, draft.label):

@@ -1,28 +1,27 @@
 """Turns the records of a topic into rows, or refusals."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import repeat
-from operator import attrgetter, itemgetter
+from operator import itemgetter
 from typing import Any, Self
 
 import msgspec
 import numpy as np
 
 from spasc.events import refusals, rows
-from spasc.events.batches import Packer
+from spasc.events.batches import rows_from_events
 from spasc.events.builder import Rows
 from spasc.events.limits import MAX_RECORD_BYTES
-from spasc.events.messages import FeatureEvent, LabelEvent
+from spasc.events.messages import LabelEvent
 from spasc.events.refusals import Reason, Refusal, RefusedError, explain
 
 # Gives a FeatureEvent or a LabelEvent. For a bad value it raises `RefusedError`, or what msgspec
 # raises.
 Decode = Callable[[bytes], LabelEvent]
 
-_SLICE = 64  # records decoded at once, so that their Python objects stay in the processor's cache
 _RECORD_OVERHEAD = 200  # Python's objects for one record
-_stream_id = attrgetter("stream_id")
+_EMPTY = LabelEvent()
 _pack = msgspec.msgpack.Encoder().encode
 _NOT_A_NUMBER = re.compile(rb"[:,\[]\s*-?(NaN|Infinity)\s*[,\]}]")
 
@@ -78,49 +77,42 @@ class Records(msgspec.Struct, array_like=True):
 
 def rows_from_records(records: Records, decode: Decode) -> tuple[Rows, dict[int, Refusal]]:
     """A row for each record. Those in the dictionary are refused, and have no address."""
-    values, unusable = _without_unusable(records)
-    packer = Packer(records.kind)
-    refused: dict[int, Refusal] = {}
-    for start in range(0, len(values), _SLICE):
-        events, failed = _decode_all(values[start : start + _SLICE], decode)
-        if not all(map(_stream_id, events)):
-            _take_ids_from_keys(events, records.keys[start : start + _SLICE], failed)
-        packer.add(events)
-        refused |= {start + index: refusal for index, refusal in failed.items()}
     memos: list[bytes] = []
     if records.kind == rows.LABEL:
         columns = repeat(records.topic), repeat(records.partition), records.offsets
         memos = list(map(_pack, map(Original, *columns, records.keys, records.values)))
-    batch = packer.rows(np.array(records.times, np.int64), memos)
-    return batch, batch.refusals() | refused | unusable
-
-
-def _decode_all(values: list[bytes], decode: Decode) -> tuple[list[LabelEvent], dict[int, Refusal]]:
-    events: list[LabelEvent] = []
     refused: dict[int, Refusal] = {}
-    remaining = iter(values)
-    while len(events) < len(values):
-        try:
-            events.extend(map(decode, remaining))
-        except (RefusedError, msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-            refused[len(events)] = _refusal(error, values[len(events)])
-            events.append(FeatureEvent())
-    return events, refused
+    events = _events(records, decode, refused)
+    batch = rows_from_events(records.kind, events, np.array(records.times, np.int64), memos)
+    return batch, batch.refusals() | refused
 
 
-def _without_unusable(records: Records) -> tuple[list[bytes], dict[int, Refusal]]:
-    """The values, with an empty one in place of each tombstone and each that is too large."""
-    values: list[bytes] = records.values  # type: ignore[assignment]
-    largest_key = max(map(len, filter(None, records.keys)), default=0)
-    if all(values) and largest_key + max(map(len, values), default=0) <= MAX_RECORD_BYTES:
-        return values, {}
-    unusable = {}
+def _events(records: Records, decode: Decode, refused: dict[int, Refusal]) -> Iterator[LabelEvent]:
+    """An event for each record, and an empty one for each that it adds to `refused`.
+
+    One at a time is fastest: each event's objects take the memory of those just freed.
+    """
     for index, (key, value) in enumerate(zip(records.keys, records.values, strict=True)):
+        event = _EMPTY
         if value is None:
-            unusable[index] = explain(refusals.TOMBSTONE)
+            refused[index] = explain(refusals.TOMBSTONE)
         elif (size := len(key or b"") + len(value)) > MAX_RECORD_BYTES:
-            unusable[index] = explain(refusals.RECORD_TOO_LARGE, size)
-    return [b"" if index in unusable else value for index, value in enumerate(values)], unusable
+            refused[index] = explain(refusals.RECORD_TOO_LARGE, size)
+        else:
+            try:
+                event = decode(value)
+                if event.stream_id is None and key:
+                    event.stream_id = _stream_id_in(key)
+            except (RefusedError, msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+                refused[index] = _refusal(error, value)
+        yield event
+
+
+def _stream_id_in(key: bytes) -> str:
+    try:
+        return key.decode()
+    except UnicodeDecodeError:
+        raise RefusedError(*explain(refusals.KEY_NOT_TEXT)) from None
 
 
 def _refusal(error: Exception, value: bytes) -> Refusal:
@@ -135,14 +127,3 @@ def _refusal(error: Exception, value: bytes) -> Refusal:
     if _NOT_A_NUMBER.search(value):
         return explain(refusals.NOT_FINITE)
     return Refusal(Reason.MALFORMED, str(error))
-
-
-def _take_ids_from_keys(
-    events: list[LabelEvent], keys: list[bytes | None], refused: dict[int, Refusal]
-) -> None:
-    for index, (event, key) in enumerate(zip(events, keys, strict=True)):
-        if event.stream_id is None and key and index not in refused:
-            try:
-                event.stream_id = key.decode()
-            except UnicodeDecodeError:
-                refused[index] = explain(refusals.KEY_NOT_TEXT)
