@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
+from confluent_kafka import murmur2
 
 from spasc.state.priors import write_prior
 from tests.support.engine import (
@@ -51,6 +52,22 @@ def test_inspect_shows_a_stream_and_forget_erases_it_for_good(pipeline):
     assert [made[key][0] for key in [(ESCAPE, 3), (ESCAPE, 4), ("bob", 2)]] == [None] * 3
     worker.wait_for_metric("spasc_waiting_labels", 1)
     assert worker.metric("spasc_scored_total") == 1
+
+
+def test_forget_covers_records_that_are_still_to_be_forwarded(pipeline):
+    elsewhere = {"partition": 1 - murmur2(b"ada", 2)}
+    worker = pipeline.start().wait_until_ready()
+    pipeline.send("features", [event("bob", 0)])
+    worker.wait_for_metric("spasc_predictions_total", 1)
+    worker.stop()
+    pipeline.send("features", [event("ada", n, label="old") for n in range(20_000)], **elsewhere)
+    assert "No worker" in spasc("forget", "ada", *pipeline.group_flags).stdout
+    worker = pipeline.start()
+    worker.wait_for_metric("spasc_predictions_total", 20_000)
+    worker.wait_for_metric("spasc_streams", 1)
+    pipeline.send("features", [event("ada", n, label="new") for n in "ab"], **elsewhere)
+    made = by_event(pipeline.events("predictions", 20_003))
+    assert (made["ada", "a"][0], made["ada", "b"][0]) == (None, "new")
 
 
 def test_a_prior_answers_from_the_first_event_and_survives_a_takeover(pipeline, tmp_path):

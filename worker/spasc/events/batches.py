@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from spasc.compiled import Struct, entry, inlined, kernel, msgpack, resize
 from spasc.compiled.msgpack import Reader, peek, read_bytes, read_length, read_number, read_tag
 from spasc.compiled.raw import Bytes, address_of
-from spasc.events import builder, refusals, rows
+from spasc.events import builder, refusals
 from spasc.events.builder import Draft, Name, Rows
 from spasc.events.messages import FeatureEvent, LabelEvent
 from spasc.events.words import add_words, fold

@@ -19,6 +19,8 @@ class Bundle(msgspec.Struct, tag=True):
 
 
 class Forget(msgspec.Struct, tag=True):
+    """A shard that is not the stream's passes this on, behind what it has forwarded."""
+
     stream_id: str
     ends: dict[str, int] = {}  # of the shard's inputs, when the order was given
 

@@ -23,8 +23,11 @@ class Placement(NamedTuple):
     shards: int
     shard_of: Callable[[bytes, int], int]  # a stream id, among so many shards
 
+    def home(self, stream_id: bytes) -> int:
+        return self.shard_of(stream_id, self.shards)
+
     def owns(self, stream_id: bytes) -> bool:
-        return self.shard_of(stream_id, self.shards) == self.number
+        return self.home(stream_id) == self.number
 
 
 class Intake:

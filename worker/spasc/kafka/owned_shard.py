@@ -51,7 +51,7 @@ class OwnedShard:
         self._topic_ids = dict(group.ids)  # those that its offsets belong to
         self._progress = progress = Progress(stored.head)
         shard_of, _ = PARTITIONERS[outbox.writers.options.partitioner]
-        placement = Placement(number, group.shards, shard_of)
+        self._placement = placement = Placement(number, group.shards, shard_of)
         self.sources: list[Source] = []
         self._intake = Intake(placement, decoders, stored.shard, progress)
         self._publisher = Publisher(outbox, progress, group.internal.forward)
@@ -95,7 +95,8 @@ class OwnedShard:
             return False
         forwarded = self._take_forwarded(other_work)
         if self._progress.erasures:
-            self.stored.shard.erase(self._progress.due_erasures(self.offsets()))
+            for stream_id in self._progress.due_erasures(self.offsets()):
+                self._erase(stream_id)
         # What was ordered while the shard had no owner comes before its backlog.
         self._caught_up_on_orders |= self._inbox.is_empty and not self._inbox.source.has_backlog
         if not self._caught_up_on_orders or not len(batch := self._intake.next_batch()):
@@ -133,7 +134,7 @@ class OwnedShard:
                 case Chunk():
                     self._receive(content, other_work)
                 case Forget(stream_id, ends):
-                    self.stored.shard.erase([stream_id.encode()])
+                    self._erase(stream_id)
                     self._progress.erase_again(stream_id, ends, self.offsets())
                 case SetPrior(compressed):
                     self.stored.set_prior(compressed and zlib.decompress(compressed))
@@ -142,6 +143,13 @@ class OwnedShard:
                 case Refusal():
                     self.outbox.add_dead_letter(record, content)
         return any_came
+
+    def _erase(self, stream_id: str) -> None:
+        name, self.must_commit = stream_id.encode(), True
+        if self._placement.owns(name):
+            self.stored.shard.erase([name])
+        else:
+            self._publisher.erasures.append((stream_id, self._placement.home(name)))
 
     def _receive(self, chunk: Chunk, other_work: Callable[[], Meanwhile]) -> None:
         self._intake.sort_out(chunk)

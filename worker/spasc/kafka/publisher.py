@@ -10,7 +10,7 @@ from spasc.engine.recovery import Addresses
 from spasc.events import rows
 from spasc.events.records import Records
 from spasc.kafka.backlog import HERE, Taken
-from spasc.kafka.forwarding import bundles
+from spasc.kafka.forwarding import Forget, bundles, encode_forwarded
 from spasc.kafka.outbox import Outbox
 from spasc.kafka.transaction import Batch
 from spasc.monitoring import catalogue
@@ -29,6 +29,7 @@ class Publisher:
     def __init__(self, outbox: Outbox, progress: Progress, forward_topic: str) -> None:
         self._outbox, self._progress, self._forward_topic = outbox, progress, forward_topic
         self.waiting: deque[Processed] = deque()
+        self.erasures: list[tuple[str, int]] = []  # of other shards' streams, with those shards
         # By kind, partition and shard. They are gathered, since each bundle has a cost of its own.
         self._leaving: dict[tuple[int, int, int], Records] = {}
 
@@ -67,9 +68,17 @@ class Publisher:
             self._leaving[place] = records
 
     def forward(self) -> None:
-        """Send other shards their records, features first. None is readable before the commit."""
+        """Send other shards their features, then labels, then orders to erase what those built.
+
+        None is readable before the commit.
+        """
         for (_, _, shard), records in sorted(self._leaving.items()):
-            values = list(bundles(records))
-            self._outbox.add(Batch(self._forward_topic, [None] * len(values), values, shard))
+            self._send(shard, list(bundles(records)))
             self._progress.note_sent(records, shard)
-        self._leaving.clear()
+        for stream_id, shard in self.erasures:
+            if self._progress.has_sent_to(shard):
+                self._send(shard, [encode_forwarded(Forget(stream_id))])
+        self._leaving, self.erasures = {}, []
+
+    def _send(self, shard: int, values: list[bytes]) -> None:
+        self._outbox.add(Batch(self._forward_topic, [None] * len(values), values, shard))

@@ -8,7 +8,8 @@ import contextlib
 import tempfile
 import time
 import zlib
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from confluent_kafka import KafkaError, Message
@@ -20,7 +21,7 @@ from spasc.kafka.forwarding import Forget, Forwarded, SetPrior, encode_forwarded
 from spasc.kafka.group import Group
 from spasc.kafka.options import USUAL_MEMORY, GroupOptions
 from spasc.kafka.restore import Request, Restorer
-from spasc.kafka.topics import MAX_FORWARDED_BYTES
+from spasc.kafka.topics import MAX_FORWARDED_BYTES, partition_count
 from spasc.state import snapshots
 from spasc.state.archive import Header, writing
 from spasc.state.priors import read_prior
@@ -45,11 +46,24 @@ class Tools(contextlib.AbstractContextManager["Tools"]):
 
     def forget(self, stream_id: str) -> bool:
         """Return whether a worker has done it. If none runs, the next does it before all else."""
-        shard = self._shard_of(stream_id.encode())
-        head = self._restorer.newest_head(shard)
-        ends = patiently(self._restorer.offsets.ends, head.offsets if head else [])
-        order = Forget(stream_id, {input_name(*place): end for place, end in ends.items()})
-        return self._order(order, [shard])
+        # Any shard's unread input may hold records of the stream, still to be forwarded.
+        unread = self._unread_input()
+        unread.setdefault(self._shard_of(stream_id.encode()), {})
+        return self._order({shard: Forget(stream_id, ends) for shard, ends in unread.items()})
+
+    def _unread_input(self) -> dict[int, dict[str, int]]:
+        """For each shard that has any, where it ends."""
+        group, offsets = self.group, self._restorer.offsets
+        topics = {known.topic for known in self._head().inputs} - {group.internal.forward}
+        inputs = [
+            (topic, n) for topic in topics for n in range(partition_count(group.cluster, topic))
+        ]
+        ends, committed = patiently(offsets.ends, inputs), patiently(offsets.committed, inputs)
+        unread: dict[int, dict[str, int]] = defaultdict(dict)
+        for (topic, number), end in ends.items():
+            if committed.get((topic, number), (0,))[0] < end:
+                unread[number % group.shards][input_name(topic, number)] = end
+        return unread
 
     def set_prior(self, path: Path | None) -> bool:
         packed = path and read_prior(path, self._head().shape.options())
@@ -59,7 +73,7 @@ class Tools(contextlib.AbstractContextManager["Tools"]):
                 f"The prior {path} is over the limit of {most >> 20} MiB when compressed. "
                 "Learn it from fewer features."
             )
-        return self._order(SetPrior(compressed), range(self.group.shards))
+        return self._order(dict.fromkeys(range(self.group.shards), SetPrior(compressed)))
 
     def snapshot(self, path: Path) -> int:
         """Return the number of streams."""
@@ -99,13 +113,13 @@ class Tools(contextlib.AbstractContextManager["Tools"]):
             with contextlib.closing(stored.cache):
                 yield stored
 
-    def _order(self, command: Forwarded, shards: Iterable[int]) -> bool:
+    def _order(self, commands: Mapping[int, Forwarded]) -> bool:
         group, topic = self.group, self.group.internal.forward
         producer = group.cluster.producer(
             {"message.max.bytes": MAX_FORWARDED_BYTES, "message.timeout.ms": 3000 * REQUEST_SECONDS}
         )
         reports: list[tuple[KafkaError | None, Message]] = []
-        for shard in shards:
+        for shard, command in commands.items():
             value = encode_forwarded(command)
             producer.produce(topic, value, None, shard, lambda *report: reports.append(report))
         producer.flush()

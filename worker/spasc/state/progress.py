@@ -19,6 +19,9 @@ class Progress:
         first, _ = sent.get(shard, (records.offsets[0], 0))
         sent[shard] = first, records.offsets[-1] + 1
 
+    def has_sent_to(self, shard: int) -> bool:
+        return any(shard in sent for sent in self._sent.values())
+
     def note_received(self, records: Records) -> None:
         self.received[_name(records)] = records.offsets[-1] + 1
 
@@ -35,11 +38,11 @@ class Progress:
         if _is_behind(offsets, ends):
             self.erasures[stream_id] = ends
 
-    def due_erasures(self, offsets: Offsets) -> list[bytes]:
+    def due_erasures(self, offsets: Offsets) -> list[str]:
         due = [name for name, ends in self.erasures.items() if not _is_behind(offsets, ends)]
         for stream_id in due:
             del self.erasures[stream_id]
-        return [stream_id.encode() for stream_id in due]
+        return due
 
     def inputs(self, offsets: Offsets, ids: Mapping[str, str]) -> list[Input]:
         inputs = []
