@@ -1,3 +1,4 @@
+import weakref
 from typing import Annotated
 
 import numpy as np
@@ -67,6 +68,17 @@ def packed(struct):
 
 def unpack(data):
     return trees.unpack_tree(Pool.layout, data.ctypes.data, len(data))
+
+
+def test_a_tree_lives_as_long_as_a_part_is_held_and_needs_no_collector():
+    member = Member()
+    member.best.sums = np.full((100, 100), 7)
+    sums, best = member.best.sums, weakref.ref(member.best)
+    del member
+    others = [Leaf(sums=np.zeros((100, 100))) for _ in range(10)]  # they would take its memory
+    assert (sums == 7).all()
+    del sums, others
+    assert best() is None
 
 
 def test_python_sees_what_a_kernel_wrote():

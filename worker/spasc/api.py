@@ -237,8 +237,8 @@ class Classifier:
         )
         memos = [b"label"] if kind == rows.LABEL else []
         batch = rows_from_events(kind, [event], arguments.milliseconds(time), memos)
-        outputs = self._shard.process(batch.addresses())
-        if not outputs.packed.rows:
+        outputs = self._shard.process(addresses := batch.addresses())
+        if not outputs.packed.rows and (outputs.refused or not addresses[0]):
             for refusal in (*batch.refusals().values(), *(r.refusal for r in outputs.refused)):
                 what = "label" if kind == rows.LABEL else "event"
                 raise UsageError(f"The {what} was refused: {refusal.detail}.")

@@ -3,7 +3,7 @@
 import numpy as np
 
 from spasc.compiled.jit import inlined
-from spasc.compiled.raw import Bytes, address_of, bytes_at, move
+from spasc.compiled.raw import Bytes, address_of, move
 from spasc.compiled.structs import Struct, Vector
 from spasc.compiled.verbs import resize
 
@@ -15,7 +15,7 @@ class Buffer(Struct):
     def take(self) -> bytes:
         """Empty the buffer, and return what it held."""
         size, self.size = self.size, 0
-        return bytes_at(self.memory.ctypes.data, size)
+        return self.memory[:size].tobytes()
 
 
 @inlined

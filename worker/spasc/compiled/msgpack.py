@@ -4,7 +4,7 @@ msgspec turns a whole batch of objects into MessagePack, or back, in one call, s
 loops over fields. Kernels read only what msgspec has just written, and need not doubt it.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -166,9 +166,13 @@ class Table(Struct):
     def take(self, width: int) -> list[list[Any]]:
         return self.take_packed(width).columns() if self.rows else [[] for _ in range(width)]
 
+    def take_rows(self, width: int) -> Iterable[tuple[Any, ...]]:
+        return zip(*self.take(width), strict=True) if self.rows else ()
+
     def take_packed(self, width: int) -> Packed:
-        rows, self.rows = self.rows, 0
-        starts = self.slice_starts.tolist() if rows > _SLICE else [0] * (rows > 0)
+        if not (rows := self.rows):
+            return Packed(b"", 0, width, [])
+        self.rows, starts = 0, self.slice_starts.tolist() if rows > _SLICE else [0]
         return Packed(self.cells.take(), rows, width, starts)
 
 

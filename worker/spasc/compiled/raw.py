@@ -1,6 +1,5 @@
 """Bare memory, for the few files that define a layout."""
 
-import ctypes
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -138,11 +137,6 @@ def code_address(function: Any, *structs: type) -> int:
     if compiled.signature.return_type != types.none:
         raise numba.TypingError(f"{function.__name__} must return nothing")
     return int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
-
-
-def bytes_at(address: int, size: int) -> bytes:
-    """A copy of memory, for Python."""
-    return ctypes.string_at(address, size)
 
 
 @inlined

@@ -43,8 +43,12 @@ class Fixed:
     length: int
 
 
+class _Life:
+    """Shared by a tree's structs. Were they to hold each other, only the collector could free it."""
+
+
 class Struct:
-    """Calling the class makes a new tree, which is freed with the Python object."""
+    """Calling the class makes a new tree, which is freed when Python holds no part of it."""
 
     _numba_type_: ClassVar[StructType]
     layout: ClassVar[int]
@@ -56,7 +60,7 @@ class Struct:
                 kind, item, length, width, alignment = _describe(hint)
                 size += -size % alignment
                 fields.append(Field(name, kind, item, length, size))
-                setattr(cls, name, _Attribute(fields[-1], hint))
+                setattr(cls, name, _ATTRIBUTES[kind](fields[-1], hint))
                 size += width
         name = f"{cls.__module__}.{cls.__qualname__}"
         cls._numba_type_ = StructType(name, tuple(fields), size + -size % 8)
@@ -64,8 +68,9 @@ class Struct:
 
     def __init__(self, **values: object) -> None:
         self.address = self.root = trees.new_tree(self.layout)
+        self._life: _Life | None = _Life()
         # At exit the system takes the memory back faster than we could.
-        weakref.finalize(self, trees.free_tree, self.layout, self.root).atexit = False
+        weakref.finalize(self._life, trees.free_tree, self.layout, self.root).atexit = False
         for name, value in values.items():
             setattr(self, name, value)
 
@@ -73,7 +78,8 @@ class Struct:
     def at(cls, address: int, owner: "Struct | None" = None) -> Self:
         """The struct that lies at `address`, inside `owner` or as the root of a tree."""
         struct = cls.__new__(cls)
-        vars(struct).update(address=address, root=owner.root if owner else address, _owner=owner)
+        struct.address = address
+        struct.root, struct._life = (owner.root, owner._life) if owner else (address, None)
         return struct
 
     @property
@@ -102,40 +108,77 @@ _ANY_MEMORY = ctypes.c_char * 2**48  # making a type for each size would be slow
 
 
 class _Attribute:
-    """A field as Python sees it. Arrays are views, good until the next `resize`."""
+    """A field as Python sees it."""
 
     def __init__(self, field: Field, hint: Any) -> None:
-        self.field, self.hint = field, hint
-        if field.kind is Kind.SCALAR:
-            self.scalar = np.ctypeslib.as_ctypes_type(field.item)
+        self.field, self.hint, self.offset = field, hint, field.offset
+
+
+class _Scalar(_Attribute):
+    def __init__(self, field: Field, hint: Any) -> None:
+        super().__init__(field, hint)
+        self._at = np.ctypeslib.as_ctypes_type(field.item).from_address
 
     def __get__(self, struct: Struct, owner: type) -> Any:
-        field = self.field
-        address = struct.address + field.offset
-        if field.kind is Kind.SCALAR:
-            return self.scalar.from_address(address).value
-        if field.kind is Kind.STRUCT:
-            return self.hint.at(address, struct)
-        rows, columns = field.length, 1
-        if field.kind is not Kind.FIXED:
-            slot = trees.Slot.from_address(address)
-            address, rows, columns = slot.data, slot.rows, slot.columns
-        if field.kind is Kind.LIST:
-            item = get_args(self.hint)[0]
-            return [item.at(address + row * field.item_bytes, struct) for row in range(rows)]
-        memory = _ANY_MEMORY.from_address(address or 1)
-        vars(memory)["owner"] = struct
-        array = np.frombuffer(memoryview(memory), field.item, rows * columns)
-        return array.reshape(rows, columns) if field.kind is Kind.MATRIX else array
+        return self._at(struct.address + self.offset).value
 
     def __set__(self, struct: Struct, value: Any) -> None:
-        field = self.field
-        address = struct.address + field.offset
-        if field.kind is Kind.SCALAR:
-            self.scalar.from_address(address).value = value
-            return
-        value = np.array(value, field.item)
-        if field.kind is not Kind.FIXED:
-            rows, columns = (*value.shape, 1)[:2]
-            trees.resize_slot(address, struct.root, field.item_bytes, rows, columns)
+        self._at(struct.address + self.offset).value = value
+
+
+class _Inner(_Attribute):
+    def __get__(self, struct: Struct, owner: type) -> Any:
+        inner = self.hint.at(struct.address + self.offset, struct)
+        setattr(struct, self.field.name, inner)  # it never moves within the outer one
+        return inner
+
+
+class _List(_Attribute):
+    def __get__(self, struct: Struct, owner: type) -> Any:
+        slot, item = trees.Slot.from_address(struct.address + self.offset), get_args(self.hint)[0]
+        return [
+            item.at(slot.data + row * self.field.item_bytes, struct) for row in range(slot.rows)
+        ]
+
+
+class _Fixed(_Attribute):
+    def __get__(self, struct: Struct, owner: type) -> Any:
+        return _view(struct, struct.address + self.offset, self.field.item, self.field.length)
+
+    def __set__(self, struct: Struct, value: Any) -> None:
         self.__get__(struct, type(struct))[...] = value
+
+
+class _Vector(_Attribute):
+    """A view, good until the next `resize`."""
+
+    def __get__(self, struct: Struct, owner: type) -> Any:
+        slot = trees.Slot.from_address(struct.address + self.offset)
+        return _view(struct, slot.data, self.field.item, slot.rows * slot.columns)
+
+    def __set__(self, struct: Struct, value: Any) -> None:
+        value, address = np.array(value, self.field.item), struct.address + self.offset
+        trees.resize_slot(address, struct.root, self.field.item_bytes, *(*value.shape, 1)[:2])
+        self.__get__(struct, type(struct))[...] = value
+
+
+class _Matrix(_Vector):
+    def __get__(self, struct: Struct, owner: type) -> Any:
+        slot = trees.Slot.from_address(struct.address + self.offset)
+        return super().__get__(struct, owner).reshape(slot.rows, slot.columns)
+
+
+_ATTRIBUTES = {
+    Kind.SCALAR: _Scalar,
+    Kind.STRUCT: _Inner,
+    Kind.LIST: _List,
+    Kind.FIXED: _Fixed,
+    Kind.VECTOR: _Vector,
+    Kind.MATRIX: _Matrix,
+}
+
+
+def _view(struct: Struct, address: int, item: Any, count: int) -> NDArray[Any]:
+    memory: Any = _ANY_MEMORY.from_address(address or 1)
+    memory.owner = struct
+    return np.frombuffer(memoryview(memory), item, count)

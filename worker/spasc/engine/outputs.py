@@ -71,13 +71,11 @@ class Outputs:
 def take_outputs(core: Core, done: int) -> Outputs:
     drifts = [
         DriftEvent(index, stream_id, event_id, DRIFT_KINDS[kind - NEW], concept, previous)
-        for index, stream_id, event_id, kind, concept, previous in zip(
-            *core.drifts.take(6), strict=True
-        )
+        for index, stream_id, event_id, kind, concept, previous in core.drifts.take_rows(6)
     ]
     refused = [
         Refused(index, refusals.explain(code, *widths), origin)
-        for index, code, *widths, origin in zip(*core.refusals.take(5), strict=True)
+        for index, code, *widths, origin in core.refusals.take_rows(5)
     ]
     return Outputs(done, core.predictions.take_packed(7), drifts, refused)
 

@@ -1,5 +1,6 @@
 """Turns decoded events into a batch of rows."""
 
+import threading
 from collections.abc import Iterable, Sequence
 
 import msgspec
@@ -23,6 +24,14 @@ class _Workbench(Struct):
     memos: Reader
 
 
+class _PerThread(threading.local):
+    def __init__(self) -> None:
+        self.bench = _Workbench()
+
+
+_own = _PerThread()
+
+
 def rows_from_events(
     kind: int, events: Iterable[LabelEvent], times: NDArray[np.int64], memos: Sequence[bytes] = ()
 ) -> Rows:
@@ -38,7 +47,7 @@ def rows_from_events(
             oversized.append(index)
             _encode_into(LabelEvent(), packed, start)
     batch = Rows()
-    _write_rows(_Workbench(), batch, kind, _as_array(packed), times, _as_array(_encode(memos)))
+    _write_rows(_own.bench, batch, kind, _as_array(packed), times, _as_array(_encode(memos)))
     if oversized:
         batch.starts[oversized] = -refusals.INTEGER_TOO_LARGE
     return batch

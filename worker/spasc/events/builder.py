@@ -5,7 +5,7 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import NDArray
 
-from spasc.compiled import Fixed, Struct, UInt8, UInt16, Vector, inlined, kernel, resize
+from spasc.compiled import Fixed, Struct, UInt8, UInt16, Vector, entry, inlined, kernel, resize
 from spasc.compiled.buffer import Buffer, append, extend
 from spasc.compiled.hashing import finish, hash_bytes, mix
 from spasc.compiled.raw import Bytes, address_of, move, view, wide, zero
@@ -56,12 +56,20 @@ class Rows(Struct):
 
     def addresses(self) -> NDArray[np.int64]:
         """Where each row is, or 0 if it was refused."""
-        starts = self.starts[: self.count]
-        return np.where(starts < 0, 0, starts + self.data.memory.ctypes.data)
+        addresses = np.empty(self.count, np.int64)
+        _find_addresses(self, addresses)
+        return addresses
 
     def refusals(self) -> dict[int, Refusal]:
         starts = self.starts[: self.count]
         return {at: refusals.explain(-starts[at]) for at in np.flatnonzero(starts < 0).tolist()}
+
+
+@entry
+def _find_addresses(batch: Rows, addresses: NDArray[np.int64]) -> None:
+    for index in range(len(addresses)):
+        start = batch.starts[index]
+        addresses[index] = 0 if start < 0 else address_of(batch.data.memory) + start
 
 
 @inlined
