@@ -23,6 +23,7 @@ LONG_SECONDS = 60  # such a run averages over the slow spells by itself, and is 
 class Result(NamedTuple):
     rate: float
     accuracy: float
+    answered_accuracy: float  # among the predictions that name a class
     timed_accuracy: float
     cpu_per_prediction: float | None
     resident_bytes: int
@@ -39,6 +40,7 @@ def compare(cluster, workloads, contenders_for, repeats):
         "of relay",
         "spasc is",
         "accuracy",
+        "if answered",
         "when timed",
         "CPU µs each",
         "memory MB",
@@ -67,6 +69,7 @@ def _cells(result, relay, ours):
         relay and f"{result.rate / relay.rate:.0%}",
         ours and f"{ours.rate / result.rate:.2f}x",
         learns and f"{result.accuracy:.1%}",
+        learns and f"{result.answered_accuracy:.1%}",
         learns and f"{result.timed_accuracy:.1%}",
         result.cpu_per_prediction and f"{result.cpu_per_prediction * 1e6:.1f}",
         f"{result.resident_bytes / 1e6:,.0f}",
@@ -90,7 +93,7 @@ def measure(cluster, workload, name):
         raise Failed("finished too soon to be timed: raise --scale")
     right = classes == workload.truth()[events]
     rate = timed.sum() / (times.max() - start)
-    return Result(rate, right.mean(), right[timed].mean(), cpu, memory)
+    return Result(rate, right.mean(), right[classes >= 0].mean(), right[timed].mean(), cpu, memory)
 
 
 def _watch(cluster, job, contender):

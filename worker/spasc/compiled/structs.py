@@ -44,7 +44,7 @@ class Fixed:
 
 
 class _Life:
-    """Shared by a tree's structs. Were they to hold each other, only the collector could free it."""
+    """A tree's structs share this. If they held each other, freeing would await the collector."""
 
 
 class Struct:

@@ -90,15 +90,16 @@ def _feature_messages(source: Source, turn: Turn) -> Messages:
 
 
 def _features(source: Source, features: Features) -> Iterator[object]:
-    """NaN is written as null."""
+    """Each must be encoded before the next is taken. NaN is written as null."""
+    rows = map(np.ndarray.tolist, np.ascontiguousarray(features.numbers))
     if features.names is None:
-        return map(np.ndarray.tolist, features.numbers)
-    columns = dict(zip(features.names, features.numbers.T.tolist(), strict=True))
-    columns |= features.categories
-    if not columns:
-        return repeat(None if features.texts else {})
-    names = [name for name in source.column_names if name in columns]
-    return map(dict, map(zip, repeat(names), zip(*map(columns.get, names), strict=True)))
+        yield from rows
+        return
+    names = [*features.names, *features.categories]
+    named = dict.fromkeys(filter(set(names).__contains__, source.column_names))  # in their order
+    for numbers, *words in zip(rows, *features.categories.values(), strict=True):
+        named.update(zip(names, numbers + words, strict=True))
+        yield named if names or not features.texts else None
 
 
 def _label_messages(source: Source, turn: Turn) -> Messages:
