@@ -3,13 +3,12 @@
 import contextlib
 import os
 from collections import Counter, defaultdict
+from itertools import chain
 
 import pytest
 
 from tests.support.broker import SINGLE_NODE, Broker
 from tests.support.tools import MissingTool
-
-LEFT_OUT = pytest.StashKey[dict]()
 
 
 @pytest.fixture(scope="session")
@@ -48,26 +47,26 @@ def kafka_container():
     return container
 
 
-def pytest_configure(config):
-    config.stash[LEFT_OUT] = defaultdict(Counter)
-
-
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
     """A missing tool leaves a test out. In CI it stays the failure that it is."""
     report = yield
     if call.excinfo and call.excinfo.errisinstance(MissingTool):
         cure, file = str(call.excinfo.value), item.location[0]
-        item.config.stash[LEFT_OUT][cure][file] += 1
+        report.cure = cure
         if os.environ.get("CI", "").lower() not in ("true", "1"):
             report.outcome, report.longrepr = "skipped", (file, item.location[1] + 1, cure)
     return report
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
-def pytest_terminal_summary(terminalreporter, config):
+def pytest_terminal_summary(terminalreporter):
     yield
-    for cure, files in config.stash[LEFT_OUT].items():
+    left_out = defaultdict(Counter)
+    for report in chain.from_iterable(terminalreporter.stats.values()):
+        if hasattr(report, "cure"):
+            left_out[report.cure][report.location[0]] += 1
+    for cure, files in left_out.items():
         terminalreporter.section(f"tests left out: {files.total()}", yellow=True)
         for file, count in files.items():
             terminalreporter.line(f"{file}: {count}")

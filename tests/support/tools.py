@@ -1,6 +1,7 @@
 """Programs, jars and ports that tests and benchmarks need from the machine."""
 
 import contextlib
+import fcntl
 import hashlib
 import os
 import re
@@ -45,18 +46,23 @@ def cache_entry(recipe):
 def jars(pom):
     """The class path of a pom's dependencies, fetched from Maven Central on first use."""
     folder = cache_entry(pom)
-    if not folder.exists():
-        maven = program("mvn", "Maven (Debian: maven)")
-        with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
-            shutil.copy(pom, Path(scratch, "pom.xml"))
-            command = [maven, "--batch-mode", "--quiet", "dependency:copy-dependencies"]
-            fetch = subprocess.run(command, cwd=scratch, capture_output=True, text=True)
-            if fetch.returncode:
-                cause = (fetch.stdout + fetch.stderr).strip().partition("\n")[0]
-                raise MissingTool(f"Maven could not fetch the jars of {pom.name}: {cause}")
-            with contextlib.suppress(OSError):  # Another run may have got there first.
-                Path(scratch, "target", "dependency").rename(folder)
+    with (CACHE / "lock").open("a") as lock:  # two Mavens at once can spoil their shared downloads
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not folder.exists():
+            _fetch(pom, folder)
     return f"{folder}/*"
+
+
+def _fetch(pom, folder):
+    maven = program("mvn", "Maven (Debian: maven)")
+    with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
+        shutil.copy(pom, Path(scratch, "pom.xml"))
+        command = [maven, "--batch-mode", "--quiet", "dependency:copy-dependencies"]
+        fetch = subprocess.run(command, cwd=scratch, capture_output=True, text=True)
+        if fetch.returncode:
+            cause = (fetch.stdout + fetch.stderr).strip().partition("\n")[0]
+            raise MissingTool(f"Maven could not fetch the jars of {pom.name}: {cause}")
+        Path(scratch, "target", "dependency").rename(folder)
 
 
 def free_ports(count):

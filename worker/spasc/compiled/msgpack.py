@@ -1,7 +1,7 @@
 """The bridge between Python objects and kernels.
 
-msgspec turns a whole batch of objects into MessagePack, or back, in one call, so Python never
-loops over fields. Kernels read only what msgspec has just written, and need not doubt it.
+msgspec turns whole objects into MessagePack, or back, so Python never loops over fields. Kernels
+read only what msgspec has just written, and need not doubt it.
 """
 
 from collections.abc import Iterable, Iterator
