@@ -23,6 +23,7 @@ from spasc.kafka.topics import (
     InternalTopics,
     create_missing,
     partition_count,
+    partitions_of,
     prepare_internal,
     topic_ids,
 )
@@ -151,8 +152,7 @@ def _check_unshared(
         since = int((time.time() - _IN_USE_SECONDS) * 1000)
         partitions = [(topic, number) for number in range(counts[topic])]
         in_use = any(offset >= 0 for offset in patiently(offsets.at, partitions, since).values())
-        stored = internal.state, internal.log
-        states = [(name, n) for name in stored for n in range(partition_count(cluster, name))]
+        states = partitions_of(cluster, [internal.state, internal.log])
         if in_use and not cluster.embedded and not any(patiently(offsets.ends, states).values()):
             raise SpascError(
                 f"The group {internal.group} is new, and another has written to the topic {topic} "

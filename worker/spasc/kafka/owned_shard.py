@@ -146,10 +146,10 @@ class OwnedShard:
 
     def _erase(self, stream_id: str) -> None:
         name, self.must_commit = stream_id.encode(), True
-        if self._placement.owns(name):
+        if (home := self._placement.home(name)) == self.number:
             self.stored.shard.erase([name])
         else:
-            self._publisher.erasures.append((stream_id, self._placement.home(name)))
+            self._publisher.erasures.append((stream_id, home))
 
     def _receive(self, chunk: Chunk, other_work: Callable[[], Meanwhile]) -> None:
         self._intake.sort_out(chunk)

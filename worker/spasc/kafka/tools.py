@@ -21,7 +21,7 @@ from spasc.kafka.forwarding import Forget, Forwarded, SetPrior, encode_forwarded
 from spasc.kafka.group import Group
 from spasc.kafka.options import USUAL_MEMORY, GroupOptions
 from spasc.kafka.restore import Request, Restorer
-from spasc.kafka.topics import MAX_FORWARDED_BYTES, partition_count
+from spasc.kafka.topics import MAX_FORWARDED_BYTES, partitions_of
 from spasc.state import snapshots
 from spasc.state.archive import Header, writing
 from spasc.state.priors import read_prior
@@ -55,9 +55,7 @@ class Tools(contextlib.AbstractContextManager["Tools"]):
         """For each shard that has any, where it ends."""
         group, offsets = self.group, self._restorer.offsets
         topics = {known.topic for known in self._head().inputs} - {group.internal.forward}
-        inputs = [
-            (topic, n) for topic in topics for n in range(partition_count(group.cluster, topic))
-        ]
+        inputs = partitions_of(group.cluster, topics)
         ends, committed = patiently(offsets.ends, inputs), patiently(offsets.committed, inputs)
         unread: dict[int, dict[str, int]] = defaultdict(dict)
         for (topic, number), end in ends.items():

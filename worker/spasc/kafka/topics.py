@@ -10,7 +10,14 @@ from confluent_kafka.admin import ConfigResource, ResourceType  # type: ignore[a
 from confluent_kafka.cimpl import NewTopic
 
 from spasc.errors import SpascError
-from spasc.kafka.cluster import REQUEST_SECONDS, Cluster, check_access, error_of, patiently
+from spasc.kafka.cluster import (
+    REQUEST_SECONDS,
+    Cluster,
+    Partition,
+    check_access,
+    error_of,
+    patiently,
+)
 
 DEFAULT_PARTITIONS = 4
 MAX_FORWARDED_BYTES = 8 << 20
@@ -58,6 +65,10 @@ def partition_count(cluster: Cluster, topic: str) -> int:
     if found.error:
         check_access(found.error, "Describe", topic)
     return len(found.partitions)
+
+
+def partitions_of(cluster: Cluster, topics: Iterable[str]) -> list[Partition]:
+    return [(topic, n) for topic in topics for n in range(partition_count(cluster, topic))]
 
 
 def create_missing(

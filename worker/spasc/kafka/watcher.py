@@ -17,7 +17,7 @@ from spasc.errors import UnavailableError
 from spasc.kafka.cluster import Partition, check_access, error_of, topic_partitions
 from spasc.kafka.group import Group, Offsets
 from spasc.kafka.options import WorkerOptions
-from spasc.kafka.topics import partition_count
+from spasc.kafka.topics import partitions_of
 
 log = logging.getLogger(__name__)
 
@@ -91,11 +91,8 @@ class Watcher:
             yield
 
     def _look(self) -> None:
-        self.ends = self._offsets.ends(
-            (topic, number)
-            for topic in (*self._inputs, self._group.internal.forward)
-            for number in range(partition_count(self._group.cluster, topic))
-        )
+        topics = *self._inputs, self._group.internal.forward
+        self.ends = self._offsets.ends(partitions_of(self._group.cluster, topics))
 
     def _trim(self) -> None:
         trims = [self.trims.popitem() for _ in range(len(self.trims))]

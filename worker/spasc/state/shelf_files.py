@@ -43,7 +43,7 @@ class ShelfFiles:
         before = self.end
         packed = np.frombuffer(msgspec.msgpack.encode(checkpoints), np.uint8)
         kernels.put(self.shelf, packed, self._table)
-        for position, blank in zip(*self._table.take(2), strict=True):
+        for position, blank in self._table.take_rows(2):
             self.files.write(position, blank)
         self._flush()
         target = min(self.start + _RECYCLING_PACE * (self.end - before), self.end)
